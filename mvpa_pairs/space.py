@@ -84,6 +84,11 @@ class Space(ABC):
         return np.arange(len(self)) if self._places is None else self._places
 
     @property
+    def stored_places(self) -> np.ndarray:
+        """int[voxel]: as `places`, in a frame that is flattened in Fortran order, as files hold it."""
+        return np.ravel_multi_index(np.unravel_index(self.places, self.shape), self.shape, order="F")
+
+    @property
     def mask(self) -> np.ndarray:
         """A frame of bool: where the voxels are."""
         return self.to_frame(np.ones(len(self), bool), outside=False)
@@ -129,13 +134,16 @@ class Space(ABC):
 
     def union(self, others: Iterable[Space]) -> Self:
         """The voxels that are in this space or in any of the others, which are on its grid."""
-        return self._at(np.unique(np.concatenate([self.places, *(other.places for other in others)])))
+        mask = self.mask
+        for other in others:
+            mask.put(other.places, True)
+        return self.where(mask)
 
     def inside(self, other: Image | Space) -> np.ndarray:
         """bool[voxel]: which voxels are also in `other`, a mask image or a space on the same grid."""
         other = as_space(other)
         self.require_same_grid(other, "The mask")
-        return np.isin(self.places, other.places, kind="table")
+        return other.mask.take(self.places)
 
     def to_frame(self, values: np.ndarray, outside: float = np.nan) -> np.ndarray:
         """[*shape, ...] from `values[voxel, ...]`, in their type."""
@@ -349,7 +357,7 @@ class VolumeSpace(Space):
     def same_grid(self, other: Space) -> bool:
         if not isinstance(other, VolumeSpace) or self.shape != other.shape:
             return False
-        return self.affine is other.affine or np.allclose(self.affine, other.affine, rtol=0, atol=AFFINE_TOLERANCE_MM)
+        return self.affine is other.affine or bool(np.abs(self.affine - other.affine).max() <= AFFINE_TOLERANCE_MM)
 
     def describe_grid(self) -> str:
         from nibabel.orientations import aff2axcodes

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from mvpa_pairs.compute import Progress, usable_cores
+from mvpa_pairs.compute import Progress, usable_cores, workers_importing
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.errors import InputError
 from mvpa_pairs.facespace.models import Model
 from mvpa_pairs.io.meshes import shipped_meshes
 from mvpa_pairs.io.results.folder import Results
 from mvpa_pairs.io.results.ledger import sort_ledgers, telling_what_is_set_aside
-from mvpa_pairs.io.simulated_bids import clear_dataset, write_dataset
+from mvpa_pairs.io.simulated_bids import clear_dataset, n_writing_workers, write_dataset
 from mvpa_pairs.io.simulated_bids_config import write_config, write_truth
 from mvpa_pairs.io.writing import file_label
 from mvpa_pairs.patterns import Patterns
@@ -101,7 +101,7 @@ def simulate_dataset(
     seed : int
         The same seed gives the same bytes.
     n_jobs : int
-        The number of threads, or -1 for all cores.
+        The number of cores to use, or -1 for all.
     progress : callable, optional
         Called with the runs that are done and their total.
 
@@ -129,7 +129,8 @@ def simulate_dataset(
             raise InputError("voxel_mm and match make volumes.", fix="Give either those or surface.")
         study = replace(study, grid=SurfaceGrid(shipped_meshes(), one_of("surface", surface, SURFACE_FORMATS)))
     study = replace(study, stronger=stronger or {})
-    simulated = _subjects(study, with_weights(rule, weights), model, level, seed)
+    with workers_importing(write_dataset.__module__, n_writing_workers(study, n_jobs)):
+        simulated = _subjects(study, with_weights(rule, weights), model, level, seed)
     asked_for: dict[str, object] = {
         "rule": rule if isinstance(rule, str) else None,
         "model": model if isinstance(model, str) else repr(model),

@@ -64,11 +64,11 @@ def fit_contrasts(series: np.ndarray, design: RunDesign, noise_model: str, contr
             steps[block] = np.searchsorted((expected[1:] + expected[:-1]) / 2, model.autocorrelation(residuals))
         for voxels in alike(steps[block]):
             step = steps[block][voxels[0]]
-            shift, variance = model.solve(residuals[voxels], step)
+            sampled = (block.start + voxels) % stride == 0
+            shift, variance, innovations = model.solve(residuals[voxels], step, sampled)
             effects[:, block.start + voxels] = model.to_contrasts @ (coordinates[voxels] + shift).T
             variances[:, block.start + voxels] = variance
-            sampled = (block.start + voxels) % stride == 0
-            pooled.append(model.whiten(residuals[voxels[sampled]] - shift[sampled] @ model.basis.T, step))
+            pooled.append(innovations)
     if expected is None:
         return ContrastFit(effects, variances, np.full(len(contrasts), float(model.n_free)))
     typical = int(np.median(steps))
@@ -85,6 +85,7 @@ class _Model:
         self.n_free = len(self.basis) - self.basis.shape[1]
         self.places = np.flatnonzero(~design.censored)
         self.gaps = np.diff(self.places)
+        self.after_gaps = np.flatnonzero(self.gaps > 1) + 1
         self.follows = (self.gaps == 1).astype(float)
         memory = round(_MEMORY_S / repetition_time(design.matrix.index.to_numpy()))
         self.n_lags = min(memory, _MOST_LAGS, self.n_free // 6) + 1
@@ -92,9 +93,9 @@ class _Model:
 
     def autocorrelation(self, residuals: np.ndarray) -> np.ndarray:
         """[voxel], from `residuals[voxel, volume]`."""
-        earlier, later = residuals[:, :-1].T, residuals[:, 1:].T
-        lagged = column_dots(earlier, later) - column_dots(earlier[self.gaps > 1], later[self.gaps > 1])
-        return lagged / np.maximum(column_dots(residuals.T, residuals.T), np.finfo(float).tiny)
+        earlier, later, apart = residuals[:, :-1], residuals[:, 1:], self.gaps > 1
+        lagged = np.vecdot(earlier, later) - np.vecdot(earlier[:, apart], later[:, apart])
+        return lagged / np.maximum(np.vecdot(residuals, residuals), np.finfo(float).tiny)
 
     def expected_autocorrelations(self) -> np.ndarray:
         """[step]: what `autocorrelation` gives on average.
@@ -108,14 +109,17 @@ class _Model:
         # The mean of a ratio is nearer to 0 than the ratio of the means (Marriott and Pope 1954).
         return np.maximum.accumulate(ratio * (1 - 2 / max(self.n_free, 4)))
 
-    def solve(self, residuals: np.ndarray, step: int) -> tuple[np.ndarray, np.ndarray]:
-        """How far whitening moves the coordinates [voxel, basis], and the variances [contrast, voxel]."""
+    def solve(self, residuals: np.ndarray, step: int, sampled: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """How far whitening moves the coordinates [voxel, basis], and the variances [contrast, voxel].
+
+        Third come the whitened residuals [voxel, volume] of the voxels that are `sampled`.
+        """
         basis, inverse_gram, unit_variances = self._whitened_design(step)
         whitened = self.whiten(residuals, step)
         gradient = whitened @ basis
         shift = gradient @ inverse_gram
-        squares = column_dots(whitened.T, whitened.T) - column_dots(shift.T, gradient.T)
-        return shift, np.outer(unit_variances, squares / self.n_free)
+        squares = np.vecdot(whitened, whitened) - np.vecdot(shift, gradient)
+        return shift, np.outer(unit_variances, squares / self.n_free), whitened[sampled] - shift[sampled] @ basis.T
 
     def effective_freedom(self, step: int, expected: np.ndarray) -> np.ndarray:
         """[contrast]: Satterthwaite's degrees of freedom for the variance, at the run's typical coefficient."""
@@ -130,25 +134,30 @@ class _Model:
 
     def inflation(self, innovations: np.ndarray, step: int) -> np.ndarray:
         """[contrast]: how many times its variance exceeds the model's, from whitened residuals [voxel, volume]."""
-        lengths = np.linalg.norm(innovations, axis=1)
-        if not lengths.any():
+        products = self._lagged_products(innovations)
+        if not len(products := products[products[:, 0] > 0]):
             return np.ones(len(self.to_contrasts))
-        noise = (innovations[lengths > 0] / lengths[lengths > 0, None]).T
-        observed = self._sums_by_lag(noise, noise)[: self.n_lags] / noise.shape[1] * self.n_free
+        observed = np.mean(products / products[:, :1], axis=0) * self.n_free
         basis, inverse_gram, unit_variances = self._whitened_design(step)
         mixing = self._expected_products(np.linalg.qr(basis)[0], self.n_lags)[:, : self.n_lags]
         covariances = np.linalg.lstsq(mixing, observed)[0]
         weights = self.to_contrasts @ inverse_gram @ basis.T
-        true = [self._sums_by_lag(row[:, None], row[:, None])[: self.n_lags] @ covariances for row in weights]
+        true = self._lagged_products(weights) @ covariances
         return np.maximum(true / np.maximum(unit_variances, np.finfo(float).tiny), 1)
 
     def whiten(self, rows: np.ndarray, step: int) -> np.ndarray:
         """The innovations of `rows[row, volume]`. Across a gap of k volumes, the correlation is the k-th power."""
         coefficient = _COEFFICIENTS[step]
-        carried = np.append(0, coefficient**self.gaps)
-        whitened = rows.copy()
-        whitened[:, 1:] -= carried[1:] * rows[:, :-1]
-        whitened *= np.sqrt((1 - coefficient**2) / (1 - carried**2))
+        # Taken as one long row, which is several times faster. The first volume of each row is then put right.
+        whitened = np.empty(rows.shape)
+        np.multiply(rows.ravel()[:-1], -coefficient, out=whitened.ravel()[1:])
+        whitened[:, 0] = 0
+        whitened += rows
+        whitened[:, 0] *= math.sqrt(1 - coefficient**2)
+        if len(after := self.after_gaps):
+            carried = coefficient ** self.gaps[after - 1]
+            scale = np.sqrt((1 - coefficient**2) / (1 - carried**2))
+            whitened[:, after] = (rows[:, after] - carried * rows[:, after - 1]) * scale
         return whitened
 
     def _whitened_design(self, step: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -173,6 +182,14 @@ class _Model:
             rows.append(self._sums_by_lag(basis, basis @ (basis.T @ paired) - 2 * paired))
             rows[-1][lag] += len(earlier) * (2 if lag else 1)
         return np.array(rows)
+
+    def _lagged_products(self, rows: np.ndarray) -> np.ndarray:
+        """[row, lag]: the sums of the products of volumes that are so far apart, in either order."""
+        length = self.places[-1] - self.places[0] + 1
+        padded = np.zeros((len(rows), length + self.n_lags))
+        padded[:, self.places - self.places[0]] = rows
+        sums = [np.vecdot(padded[:, :length], padded[:, lag : lag + length]) for lag in range(self.n_lags)]
+        return np.column_stack([sums[0], *(2 * each for each in sums[1:])])
 
     def _sums_by_lag(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """[lag]: the sums of the entries of `first @ second.T` whose volumes are that far apart."""

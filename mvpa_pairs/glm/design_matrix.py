@@ -1,6 +1,6 @@
 """One run's design matrix, and whether its conditions can be estimated."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -65,7 +65,7 @@ class RunDesign:
 
 
 def run_design(
-    events: pd.DataFrame,
+    events: pd.DataFrame | Mapping[str, np.ndarray],
     frame_times: ArrayLike,
     confounds: pd.DataFrame | None = None,
     censored: ArrayLike | None = None,
@@ -76,7 +76,7 @@ def run_design(
 
     Parameters
     ----------
-    events : DataFrame
+    events : DataFrame or dict of arrays
         The columns onset, duration and condition, in seconds. A duration of 0 is an impulse as large as an event of
         1 s. A row that lies mostly within another of its condition counts once.
     frame_times : array [volume]
@@ -114,7 +114,8 @@ def run_design(
             fix="Onsets are in seconds from the first volume. Check that they are not in milliseconds.",
         )
     names = conditions + unmeasured
-    responses = event_responses(onsets, durations, pd.Index(names).get_indexer(labels), times)
+    columns = {name: column for column, name in enumerate(names)}
+    responses = event_responses(onsets, durations, np.array([columns[name] for name in labels]), times)
     nuisance, nuisance_names = _nuisance(confounds, times, high_pass_s)
     matrix = np.hstack([responses, nuisance])
 
@@ -168,15 +169,17 @@ def _check_frames(times: np.ndarray, kept: np.ndarray, high_pass_s: float) -> No
         raise InputError(f"high_pass_s is {high_pass_s}.", fix="Give a period in seconds, such as 128.")
 
 
-def _event_columns(events: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _event_columns(events: pd.DataFrame | Mapping[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     if missing := [name for name in ("onset", "duration", "condition") if name not in events]:
         raise InputError(f"The events have no column {missing[0]!r}.")
-    if events.empty:
+    if not len(conditions := np.asarray(events["condition"], object)):
         raise InputError("There are no events to model.", fix="Check [input] baseline, or exclude this run.")
-    onsets, durations = (pd.to_numeric(events[name], errors="coerce").to_numpy(float) for name in ("onset", "duration"))
-    if not np.isfinite(onsets + durations).all() or (durations < 0).any() or events["condition"].isna().any():
+    onsets, durations = (
+        np.asarray(pd.to_numeric(np.asarray(events[name]), errors="coerce"), float) for name in ("onset", "duration")
+    )
+    if not np.isfinite(onsets + durations).all() or (durations < 0).any() or pd.isna(conditions).any():
         raise InputError("Every event needs a condition, an onset, and a duration of at least 0.")
-    labels = np.array([str(name) for name in events["condition"]], dtype=object)
+    labels = np.array([str(name) for name in conditions], dtype=object)
     refuse_over(MAX_CONDITIONS, len(set(labels)), "conditions")
     return onsets, durations, labels
 

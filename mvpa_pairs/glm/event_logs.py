@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -145,7 +146,7 @@ def _usual_duration(durations: np.ndarray) -> float | None:
 
 def _join_trials(showing: list[_Log], name: str) -> None:
     """Where some runs list blocks, and others trains of trials that span as long, the trains become blocks."""
-    typical = [float(np.median(run.durations[run.of(name)])) for run in showing]
+    typical = [median(run.durations[run.of(name)].tolist()) for run in showing]
     block_s = max(typical, default=0)
     for run, trial_s in zip(showing, typical, strict=True):
         if trial_s * _FEWEST_TRIALS_A_BLOCK > block_s or not block_s:

@@ -12,6 +12,8 @@ from isal import isal_zlib
 from nibabel.gifti import GiftiImage
 from nibabel.nifti1 import data_type_codes
 
+from mvpa_pairs.io.deflate import ZLIB, deflated
+
 _HEAD_BYTES = 2**20
 _CHUNK_BYTES = 2**22
 _ARRAY_TAG = re.compile(rb"<DataArray\b[^>]*>")
@@ -79,7 +81,7 @@ def gifti_bytes(maps: np.ndarray, side: str) -> bytes:
             ExternalFileName="",
             ExternalFileOffset="0",
         )
-        packed = isal_zlib.compress(values.astype("<f4").tobytes(), level=1)
+        packed = b"".join(deflated([values.astype("<f4").tobytes()], ZLIB))
         ElementTree.SubElement(array, "Data").text = pybase64.b64encode_as_string(packed)
     return ElementTree.tostring(root, encoding="UTF-8", xml_declaration=True)
 

@@ -29,6 +29,7 @@ from mvpa_pairs.space import Image, Space, UnreadImage, VolumeSpace, as_space, f
 _SUFFIXES = (".nii", ".nii.gz", ".hdr", ".img", ".hdr.gz", ".img.gz", ".mgz", ".mgh", ".head", ".brik", ".brik.gz")
 _MAX_DEFLATE_RATIO = 1032
 _WORKING_VOLUMES = 8
+_VALUES_A_READ = 2**17
 _COPY_AGAIN = "Copy or download the file again."
 
 
@@ -66,31 +67,33 @@ def stream_volumes(image: Image) -> Iterator[np.ndarray]:
 
 
 def _stream_voxels(image: Nifti1Image) -> Iterator[np.ndarray]:
-    stored, path = image.dataobj, _data_file(image)
+    stored, path, shape = image.dataobj, _data_file(image), image.shape[:3]
+    size, length = math.prod(shape), n_volumes(image)
+    # Small volumes are read several at once, as the calls would cost more than the work.
+    buffer = np.empty((min(max(_VALUES_A_READ // size, 1), length), size), stored.dtype)
+    floats = buffer if buffer.dtype == np.float32 else np.empty(buffer.shape, np.float32)
     with _read_errors(path), igzip.open(path) if _is_gzipped(path) else path.open("rb") as file:
-        buffer = np.empty(math.prod(image.shape[:3]), stored.dtype)
         file.seek(stored.offset)
-        for number in range(n_volumes(image)):
-            if file.readinto(buffer.view(np.uint8).data) < buffer.nbytes:
+        for start in range(0, length, len(buffer)):
+            read, volumes = buffer[: length - start], floats[: length - start]
+            if file.readinto(read.view(np.uint8).data) < read.nbytes:
                 raise EOFError("it ends early")
             with np.errstate(over="ignore", invalid="ignore"):
-                volume = buffer.astype(np.float32, copy=False)
+                np.copyto(volumes, read)
                 if stored.slope != 1 or stored.inter != 0:
-                    volume *= np.float32(stored.slope)
-                    volume += np.float32(stored.inter)
+                    volumes *= np.float32(stored.slope)
+                    volumes += np.float32(stored.inter)
                 # AFNI scales each volume by its own factor.
                 if getattr(stored, "scaling", None) is not None:
-                    volume *= np.float32(stored.scaling[number])
-            yield volume.reshape(image.shape[:3], order="F")
+                    volumes *= np.asarray(stored.scaling[start : start + len(read)], np.float32)[:, None]
+            yield from (volume.reshape(shape, order="F") for volume in volumes)
         # gzip compares its checksum only at the end.
         file.read(2**20)
 
 
 def read_volume(path: str | os.PathLike[str]) -> Image:
     """A file of one volume or map, as an image of float32."""
-    image = open_image(path)
-    if n_volumes(image) != 1:
-        raise InputError(f"One volume is needed, but the image has {n_volumes(image)}.", path=path, fix="Split it.")
+    image = _open_one_volume(path)
     if isinstance(image, UnreadImage):
         return image
     (volume,) = stream_volumes(image)
@@ -99,7 +102,18 @@ def read_volume(path: str | os.PathLike[str]) -> Image:
 
 def read_mask_on_grid(path: str | os.PathLike[str], grid: Space) -> Space:
     """The voxels of `grid` where the file is neither zero nor NaN."""
-    return grid.subset(np.nan_to_num(onto_grid(read_volume(path), grid, path)) != 0)
+    image = _open_one_volume(path)
+    if isinstance(grid, VolumeSpace) and grid.same_grid(grid_of(image)):
+        (frame,) = stream_volumes(image)
+        return grid.subset(grid.from_frame(np.abs(frame) > 0))
+    return grid.subset(np.abs(onto_grid(read_volume(path), grid, path)) > 0)
+
+
+def _open_one_volume(path: str | os.PathLike[str]) -> Image:
+    image = open_image(path)
+    if n_volumes(image) != 1:
+        raise InputError(f"One volume is needed, but the image has {n_volumes(image)}.", path=path, fix="Split it.")
+    return image
 
 
 def onto_grid(volume: Nifti1Image, grid: Space, path: str | os.PathLike[str]) -> np.ndarray:

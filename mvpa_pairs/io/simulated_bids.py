@@ -9,8 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from nibabel import Cifti2Image, Nifti1Image
+from nibabel import Cifti2Image
 from nibabel.cifti2 import SeriesAxis
+from nibabel.nifti1 import xform_codes
 
 from mvpa_pairs.compute import Progress, map_processes, map_threads, usable_cores
 from mvpa_pairs.design import PairDesign
@@ -26,17 +27,21 @@ from mvpa_pairs.io.writing import (
     PARTIAL_PREFIX,
     atomic,
     file_label,
+    nifti_gz_bytes,
+    nifti_header,
     sidecar_of,
     write_bytes,
     write_image,
     write_json,
     write_text,
+    write_volumes,
 )
 from mvpa_pairs.patterns import Patterns
 from mvpa_pairs.simulate.anatomy import SurfaceGrid
+from mvpa_pairs.simulate.outline import StudyOutline, SubjectOutline
 from mvpa_pairs.simulate.scanner import LOCALIZER_TASK, Run, Scanner
 from mvpa_pairs.simulate.subject import Subject
-from mvpa_pairs.space import Image
+from mvpa_pairs.space import Image, VolumeSpace
 from mvpa_pairs.version import __version__
 
 CONFIG, TRUTH = "study.toml", "truth.json"
@@ -80,15 +85,14 @@ def clear_dataset(out: Path) -> None:
 def write_dataset(subjects: Sequence[Subject], out: Path, n_jobs: int = 1, progress: Progress | None = None) -> None:
     """`progress` counts runs."""
     _write_descriptions(subjects, out)
-    counts, done = [_n_runs(subject) for subject in subjects], 0
+    counts, done = [_n_runs(subject.outline) for subject in subjects], 0
 
     def advance(n_runs: int, _: int = 0) -> None:
         if progress:
             progress(done + n_runs, sum(counts))
 
-    # Threads share the large arrays, but take turns at all else. Processes pay once there are enough subjects.
-    if 1 < (cores := usable_cores(n_jobs)) <= len(subjects) and sum(counts) >= _RUNS_WORTH_WORKERS:
-        written = map_processes(partial(_write_subject, out=out), subjects, cores)
+    if n_workers := n_writing_workers(subjects[0].study, n_jobs):
+        written = map_processes(partial(_write_subject, out=out), subjects, n_workers)
         for _, count in zip(written, counts, strict=True):
             advance(count)
             done += count
@@ -96,6 +100,13 @@ def write_dataset(subjects: Sequence[Subject], out: Path, n_jobs: int = 1, progr
     for subject, count in zip(subjects, counts, strict=True):
         _write_subject(subject, out, n_jobs, advance)
         done += count
+
+
+def n_writing_workers(study: StudyOutline, n_jobs: int) -> int:
+    """The processes that `write_dataset` starts, or 0 if it uses threads."""
+    # Threads share the large arrays, but take turns at all else. Processes pay once there are enough subjects.
+    cores, n_runs = usable_cores(n_jobs), sum(map(_n_runs, study.subjects))
+    return cores if 1 < cores <= len(study.subjects) and n_runs >= _RUNS_WORTH_WORKERS else 0
 
 
 def true_mask_path(subject: str, roi: str) -> str:
@@ -171,8 +182,7 @@ def _amplitudes_path(subject: str, task: str) -> str:
     return f"{_TRUTH_FOLDER}/sub-{subject}/sub-{subject}_task-{task}_amplitudes.nii.gz"
 
 
-def _n_runs(subject: Subject) -> int:
-    outline = subject.outline
+def _n_runs(outline: SubjectOutline) -> int:
     return sum(len(task.sessions) for task in outline.tasks.values()) + len(outline.localizer_sessions)
 
 
@@ -197,22 +207,30 @@ def _write_descriptions(subjects: Sequence[Subject], out: Path) -> None:
 
 def _write_subject(subject: Subject, out: Path, n_jobs: int = 1, progress: Progress | None = None) -> None:
     scanner, label = Scanner(subject), subject.outline.label
-    map_threads(lambda run: _write_run(run, scanner, subject, out), scanner.runs, n_jobs, progress)
+    brain = subject.study.grid.space.where(subject.brain)
+    mask_file = nifti_gz_bytes(brain.mask_img) if isinstance(brain, VolumeSpace) else b""
+    map_threads(lambda run: _write_run(run, scanner.scan(run), subject, mask_file, out), scanner.runs, n_jobs, progress)
     if subject.study.follows_paper:
-        fixations = {(run.session, run.task, run.number): run.fixations for run in scanner.runs}
-        table = pd.concat(fixations, names=["session", "task", "run", None]).reset_index([0, 1, 2])
-        write_table(table[table.task != LOCALIZER_TASK], out / FIXATIONS.format(subject=label))
+        write_table(_fixations(scanner.runs), out / FIXATIONS.format(subject=label))
     for roi in subject.study.rois:
         write_image(subject.mask_img(roi), out / true_mask_path(label, roi))
     for task in subject.outline.tasks:
-        amplitudes = Patterns(subject.amplitudes(task)[None], subject.study.design.conditions, subject.mask_img())
+        amplitudes = Patterns(subject.amplitudes(task)[None], subject.study.design.conditions, brain)
         write_run_betas(amplitudes, 0, out / _amplitudes_path(label, task))
 
 
-def _write_run(run: Run, scanner: Scanner, subject: Subject, out: Path) -> None:
+def _fixations(runs: Sequence[Run]) -> pd.DataFrame:
+    tracked = [run for run in runs if run.task != LOCALIZER_TASK]
+    labels = pd.DataFrame([(run.session, run.task, run.number) for run in tracked], columns=["session", "task", "run"])
+    columns = {name: np.concatenate([run.fixations[name] for run in tracked]) for name in tracked[0].fixations}
+    return labels.loc[labels.index.repeat([len(run.fixations["onset"]) for run in tracked])].assign(**columns)
+
+
+def _write_run(run: Run, series: np.ndarray, subject: Subject, mask_file: bytes, out: Path) -> None:
+    """`series` is [volume, voxel], and `mask_file` the content of the brain mask's file, which only volumes have."""
     label, timing = subject.outline.label, subject.outline.timing
     stem = f"sub-{label}/ses-{run.session}/func/sub-{label}_ses-{run.session}_task-{run.task}_run-{run.number:02}"
-    grid, series = subject.study.grid, scanner.scan(run)
+    grid = subject.study.grid
     derived = out / DERIVATIVES / f"{stem}_space-{grid.space_label}"
     sidecar = {"TaskName": run.task, "RepetitionTime": timing.tr_s}
     if isinstance(grid, SurfaceGrid):
@@ -220,18 +238,19 @@ def _write_run(run: Run, scanner: Scanner, subject: Subject, out: Path) -> None:
         _write_surface_series(series, subject, grid, preprocessed)
     else:
         raw, preprocessed = out / f"{stem}_bold.nii.gz", Path(f"{derived}_desc-preproc_bold.nii.gz")
-        write_image(_volume_series(series, subject.brain, grid.space.affine, timing.tr_s), preprocessed)
+        _write_volume_series(series, grid.space.where(subject.brain), timing.tr_s, preprocessed)
         _share(preprocessed, raw)
         write_json(sidecar, sidecar_of(raw))
-        (mask,) = write_image(subject.mask_img(), Path(f"{derived}_desc-brain_mask"))
+        write_bytes(mask_file, mask := Path(f"{derived}_desc-brain_mask.nii.gz"))
         write_json({"Type": "Brain"}, sidecar_of(mask))
     preprocessing = {"SkullStripped": True, "SliceTimingCorrected": timing.start_time_s > 0}
     write_json(sidecar | preprocessing | {"StartTime": timing.start_time_s}, sidecar_of(preprocessed))
     write_table(run.confounds, out / DERIVATIVES / f"{stem}_desc-confounds_timeseries.tsv")
-    events = run.events.assign(
-        condition=run.events.condition.map(trial_type, na_action="ignore").fillna(baseline(subject.study.design))
-    )
-    write_table(events.rename(columns={"condition": "trial_type"}), out / f"{stem}_events.tsv")
+    rest = baseline(subject.study.design)
+    kinds = [rest if name is None else trial_type(name) for name in run.events["condition"]]
+    events = run.events | {"condition": np.array(kinds, object)}
+    table = {"trial_type" if name == "condition" else name: values for name, values in events.items()}
+    write_table(pd.DataFrame(table), out / f"{stem}_events.tsv")
 
 
 def _write_surface_series(series: np.ndarray, subject: Subject, grid: SurfaceGrid, stem: Path) -> None:
@@ -246,17 +265,13 @@ def _write_surface_series(series: np.ndarray, subject: Subject, grid: SurfaceGri
     write_bytes(image.to_bytes(), with_format(stem, ".dtseries.nii"))
 
 
-def _volume_series(series: np.ndarray, brain: np.ndarray, affine: np.ndarray, tr_s: float) -> Nifti1Image:
-    """int16[x, y, z, volume], zero outside the brain mask."""
-    # NIfTI stores x fastest and time slowest.
-    stored = np.zeros((len(series), brain.size), np.int16)
-    stored[:, np.ravel_multi_index(np.nonzero(brain), brain.shape, order="F")] = series
-    image = Nifti1Image(stored.reshape(-1, *brain.shape[::-1]).T, affine)
-    image.set_qform(image.affine, "mni")
-    image.set_sform(image.affine, "mni")
-    image.header.set_xyzt_units("mm", "sec")
-    image.header.set_zooms((*image.header.get_zooms()[:3], tr_s))
-    return image
+def _write_volume_series(series: np.ndarray, brain: VolumeSpace, tr_s: float, path: Path) -> None:
+    """Zero outside the brain mask."""
+    header = nifti_header(brain, len(series), np.int16)
+    header["qform_code"] = header["sform_code"] = xform_codes.code["mni"]
+    header.set_xyzt_units("mm", "sec")
+    header.set_zooms((*header.get_zooms()[:3], tr_s))
+    write_volumes(header, brain, series, 0, path)
 
 
 def _share(source: Path, path: Path) -> None:

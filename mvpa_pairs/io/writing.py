@@ -1,19 +1,25 @@
 """Writing files so that a kill never leaves half of one, and users' names stay text."""
 
 import hashlib
+import io
 import json
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from mvpa_pairs.io.deflate import GZIP, deflated
 from mvpa_pairs.io.image_names import with_format
 from mvpa_pairs.io.results.ledger import make_way
-from mvpa_pairs.space import CiftiSpace, Image, SurfaceSpace, frames_of, grid_of
+from mvpa_pairs.space import CiftiSpace, Image, Space, SurfaceSpace, VolumeSpace, frames_of, grid_of
 
 PARTIAL_PREFIX = ".partial-"
+_WRITE_BUFFER_BYTES = 2**16
 
 
 @contextmanager
@@ -65,8 +71,6 @@ def write_image(image: Image, path: Path) -> list[Path]:
 
     A volume is a .nii.gz, and CIFTI a .dscalar.nii. A surface is a GIFTI file for each hemisphere, the left first.
     """
-    from isal import igzip
-
     from mvpa_pairs.io.gifti_arrays import gifti_bytes
 
     grid = grid_of(image)
@@ -78,10 +82,50 @@ def write_image(image: Image, path: Path) -> list[Path]:
         sides = grid.by_hemisphere(frames.reshape(len(grid), -1))
         files = {with_format(path, extension, side): gifti_bytes(maps.T, side) for side, maps in sides.items()}
     else:
-        files = {with_format(path, ".nii.gz"): igzip.compress(image.to_bytes(), compresslevel=1, mtime=0)}
+        files = {with_format(path, ".nii.gz"): nifti_gz_bytes(image)}
     for file, content in files.items():
         write_bytes(content, file)
     return list(files)
+
+
+def write_maps(space: Space, maps: Sequence[np.ndarray], path: Path) -> list[Path]:
+    """As `write_image`, for maps of float32[voxel]. The places outside the space are NaN."""
+    if not isinstance(space, VolumeSpace):
+        return write_image(space.to_image(np.transpose(maps)), path)
+    path = with_format(path, ".nii.gz")
+    write_volumes(nifti_header(space, len(maps), np.float32), space, maps, np.nan, path)
+    return [path]
+
+
+def nifti_header(space: VolumeSpace, n_volumes: int, dtype: type) -> Any:
+    """The header that nibabel would save with so many volumes."""
+    from nibabel import Nifti1Header
+
+    header = Nifti1Header()
+    header.set_data_dtype(dtype)
+    header.set_data_shape((*space.shape, n_volumes))
+    header.set_sform(space.affine, "aligned")
+    header.set_qform(space.affine, "unknown")
+    return header
+
+
+def write_volumes(header: Any, space: Space, volumes: Iterable[np.ndarray], outside: float, path: Path) -> None:
+    """Write a .nii.gz from each volume's values[voxel]. The whole image is never in memory."""
+    header.write_to(start := io.BytesIO())
+    frame, places = np.full(len(space.whole), outside, header.get_data_dtype()), space.stored_places
+
+    def frames() -> Iterator[np.ndarray]:
+        for values in volumes:
+            frame[places] = values
+            yield frame
+
+    with atomic(path) as partial, partial.open("wb", buffering=_WRITE_BUFFER_BYTES) as file:
+        file.writelines(deflated(chain([start.getvalue()], frames()), GZIP))
+
+
+def nifti_gz_bytes(image: Image) -> bytes:
+    """The content of a volume's .nii.gz."""
+    return b"".join(deflated([image.to_bytes()], GZIP))
 
 
 def file_label(name: str) -> str:

@@ -174,10 +174,14 @@ def place_regions(
     masks = {}
     for name in sorted(n_voxels, key=lambda name: (n_voxels[name], name)):
         area = areas[name]
-        distance = np.linalg.norm((mirrored - rng.normal(area.centre_mm, _CENTRE_SD_MM)) / area.shape, axis=1)
-        nearest = np.lexsort((distance, ~in_search_region(area.within, places), ~free))[: n_voxels[name]]
+        centre, size = rng.normal(area.centre_mm, _CENTRE_SD_MM), n_voxels[name]
+        drawback = 2 * ~free + ~in_search_region(area.within, places)
+        able = np.flatnonzero(drawback <= np.bincount(drawback).cumsum().searchsorted(size))
+        distance = np.linalg.norm((mirrored[able] - centre) / area.shape, axis=1)
+        nearest = able[np.lexsort((distance, drawback[able]))[:size]]
         free[nearest] = False
-        masks[name] = np.isin(np.arange(len(places)), nearest).reshape(grid.space.shape)
+        masks[name] = np.zeros(grid.space.shape, bool)
+        masks[name].put(nearest, True)
     return masks
 
 

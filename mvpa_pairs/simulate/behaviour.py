@@ -8,6 +8,9 @@ import pandas as pd
 
 from mvpa_pairs.design import PairDesign
 
+Columns = dict[str, np.ndarray]
+"""A small table. A DataFrame would take longer to make than to draw its values."""
+
 MOTION_COLUMNS = ["trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z"]
 HEAD_RADIUS_MM = 50
 
@@ -22,8 +25,8 @@ class BlockDesign(NamedTuple):
     stimulus_blocks: int
     blocks_between_fixations: int
 
-    def draw(self, conditions: Sequence[str], rng: np.random.Generator) -> pd.DataFrame:
-        """onset, duration, condition, which is missing in a fixation block. These also open and close the run.
+    def draw(self, conditions: Sequence[str], rng: np.random.Generator) -> Columns:
+        """onset, duration, condition, which is None in a fixation block. These also open and close the run.
 
         Every condition has as many blocks as fit, and at least two: one in each round, in a fresh random order.
         """
@@ -33,7 +36,7 @@ class BlockDesign(NamedTuple):
         for start in range(0, len(order), self.blocks_between_fixations):
             blocks += [*order[start : start + self.blocks_between_fixations], None]
         onsets = self.block_s * np.arange(len(blocks))
-        return pd.DataFrame({"onset": onsets, "duration": self.block_s, "condition": blocks})
+        return {"onset": onsets, "duration": np.full(len(blocks), self.block_s), "condition": np.array(blocks, object)}
 
 
 PAPER_BLOCKS = BlockDesign(block_s=7.5, stimulus_blocks=40, blocks_between_fixations=10)
@@ -50,17 +53,17 @@ def draw_motion(n_volumes: int, rng: np.random.Generator) -> pd.DataFrame:
     return pd.DataFrame(np.column_stack([motion, displacement]), columns=[*MOTION_COLUMNS, "framewise_displacement"])
 
 
-def draw_ratings(conditions: pd.Series, design: PairDesign, rng: np.random.Generator) -> np.ndarray:
+def draw_ratings(conditions: np.ndarray, design: PairDesign, rng: np.random.Generator) -> np.ndarray:
     """[block]: from 1 (not placed for action) to 3 (likely to act), high for a declared type of pair, NaN for none."""
-    typed = conditions.isin([pair for pairs in design.pair_types.values() for pair in pairs])
+    typed = np.isin(conditions, [pair for pairs in design.pair_types.values() for pair in pairs])
     mean = np.where(typed, _MEAN_RATING_OF_TYPED_PAIRS, _MEAN_RATING_OF_OTHER_PAIRS)
-    return np.where(conditions.isin(design.pairs), 1 + rng.binomial(2, (mean - 1) / 2), np.nan)
+    return np.where(np.isin(conditions, list(design.pairs)), 1 + rng.binomial(2, (mean - 1) / 2), np.nan)
 
 
-def draw_fixations(run_s: float, rng: np.random.Generator) -> pd.DataFrame:
+def draw_fixations(run_s: float, rng: np.random.Generator) -> Columns:
     """onset, duration, y in degrees. The tracker drifts, and no stimulus draws the gaze."""
     durations = 0.1 + rng.gamma(2, _MEAN_FIXATION_S / 2, int(run_s / _MEAN_FIXATION_S) * 2)
     ends = (durations + _SACCADE_S).cumsum()
     drift = np.polyval(rng.normal(0, _GAZE_DRIFT_SD_DEG, 2), ends / run_s)
     table = {"onset": ends - durations, "duration": durations, "y": rng.normal(drift, _GAZE_SD_DEG)}
-    return pd.DataFrame({name: values[ends < run_s].round(3) for name, values in table.items()})
+    return {name: values[ends < run_s].round(3) for name, values in table.items()}

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from mvpa_pairs.simulate.behaviour import (
     MOTION_COLUMNS,
     PAPER_BLOCKS,
     BlockDesign,
+    Columns,
     draw_fixations,
     draw_motion,
     draw_ratings,
@@ -42,9 +44,9 @@ class Run:
     task: str
     session: int
     number: int
-    events: pd.DataFrame
+    events: Columns
     confounds: pd.DataFrame
-    fixations: pd.DataFrame
+    fixations: Columns
     regressors: np.ndarray
     nuisance: np.ndarray
     covariance: np.ndarray
@@ -115,27 +117,29 @@ class Scanner:
         self, task: str, sessions: Sequence[int], shown: pd.DataFrame, blocks: BlockDesign, rated: bool
     ) -> list[Run]:
         numbers: Counter[int] = Counter()
-        runs = []
+        runs, conditions = [], list(shown.columns)
         for session, in_run in zip(sessions, shown.to_numpy(), strict=True):
             numbers[session] += 1
             rng = self._subject.stream("run", task, session, numbers[session])
-            events = blocks.draw(list(shown.columns[in_run]), rng)
+            events = blocks.draw(list(compress(conditions, in_run)), rng)
             if rated:
-                events["rating"] = draw_ratings(events.condition, self._subject.study.design, rng)
-            run_s = len(events) * blocks.block_s
+                events["rating"] = draw_ratings(events["condition"], self._subject.study.design, rng)
+            run_s = len(events["onset"]) * blocks.block_s
             confounds = draw_motion(int(np.ceil(run_s / self._timing.tr_s)), rng)
-            model = self._model(events, confounds, list(shown.columns))
+            model = self._model(events, confounds, conditions)
             runs.append(Run(task, session, numbers[session], events, confounds, draw_fixations(run_s, rng), *model))
         return runs
 
     def _model(
-        self, events: pd.DataFrame, confounds: pd.DataFrame, conditions: list[str]
+        self, events: Columns, confounds: pd.DataFrame, conditions: list[str]
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """A run's regressors, nuisance and covariance."""
         n_volumes = len(confounds)
         frame_times = self._timing.start_time_s + self._timing.tr_s * np.arange(n_volumes)
-        stimuli = events.loc[events.condition.notna(), ["onset", "duration", "condition"]]
-        design = run_design(stimuli, frame_times, confounds[MOTION_COLUMNS], np.zeros(n_volumes, bool), HIGH_PASS_S)
+        is_stimulus = pd.notna(events["condition"])
+        stimuli = {name: values[is_stimulus] for name, values in events.items()}
+        motion = confounds.iloc[:, : len(MOTION_COLUMNS)]
+        design = run_design(stimuli, frame_times, motion, high_pass_s=HIGH_PASS_S)
         matrix, n_shown = design.matrix.to_numpy(), len(design.conditions)
         to_task = np.equal.outer(np.array(design.conditions), np.array(conditions))
         nuisance = matrix[:, n_shown:]

@@ -122,10 +122,15 @@ def fit_runs(
     settings: GlmSection,
     take_residuals: Callable[[int, np.ndarray], None] | None = None,
     n_jobs: int = 1,
+    brain: Space | None = None,
 ) -> FirstLevel:
-    """One GLM a run, in the voxels of a mask. NotEstimable if none of them has data in every run."""
+    """One GLM a run, in the voxels of a mask. NotEstimable if none of them has data in every run.
+
+    `brain` is the runs' `common_brain_mask`, if that was read already.
+    """
     asked = None if voxels is None else as_space(voxels)
-    return _subject_fit(runs, asked, asked.meshes if asked else {}, settings, n_jobs).betas(take_residuals)
+    brain = (brain or common_brain_mask(runs)).with_meshes(asked.meshes if asked else {})
+    return _subject_fit(runs, brain, brain if asked is None else asked, settings, n_jobs).betas(take_residuals)
 
 
 def localizer_t_maps(
@@ -136,7 +141,8 @@ def localizer_t_maps(
     n_jobs: int = 1,
 ) -> dict[str, TMap]:
     """Fixed effects over the runs for each contrast (weights by condition), in the voxels of `onto`."""
-    return _subject_fit(runs, None, onto.meshes, settings, n_jobs).t_maps(contrasts, onto)
+    brain = common_brain_mask(runs).with_meshes(onto.meshes)
+    return _subject_fit(runs, brain, brain, settings, n_jobs).t_maps(contrasts, onto)
 
 
 def common_grid(runs: Sequence[RunModel]) -> Space:
@@ -176,11 +182,7 @@ def _first_bright_voxels(run: RunModel) -> np.ndarray:
     return bright
 
 
-def _subject_fit(
-    runs: Sequence[RunModel], voxels: Space | None, meshes: Mapping[str, Mesh], settings: GlmSection, n_jobs: int
-) -> SubjectFit:
-    brain = common_brain_mask(runs).with_meshes(meshes)
-    asked = brain if voxels is None else voxels
+def _subject_fit(runs: Sequence[RunModel], brain: Space, asked: Space, settings: GlmSection, n_jobs: int) -> SubjectFit:
     frames = [run.frames for run in runs]
     noise_model, fwhm_mm = settings.noise_model, settings.smoothing_fwhm_mm
     return SubjectFit(frames, brain, asked, noise_model, fwhm_mm, n_jobs, settings.censor_spoilt)

@@ -43,8 +43,9 @@ class Confounds:
         """Between volumes in steady state: the bright first ones look like motion. NaN if it is not known."""
         if self.displacement_mm is None or self.unsteady is None:
             return np.nan, np.nan
-        known = pd.Series(self.displacement_mm[~self.unsteady & ~np.append(True, self.unsteady[:-1])], dtype=float)
-        return float(known.mean()), float(known.max())
+        is_known = ~(self.unsteady | np.append(True, self.unsteady[:-1]) | np.isnan(self.displacement_mm))
+        known = self.displacement_mm[is_known]
+        return (float(known.mean()), float(known.max())) if len(known) else (np.nan, np.nan)
 
 
 def read_confounds(path: Path, columns: Sequence[str], n_volumes: int, censor: Sequence[str] = ()) -> Confounds:
@@ -81,7 +82,7 @@ def read_confounds(path: Path, columns: Sequence[str], n_volumes: int, censor: S
         raise InputError(cause, path=path, fix=f"{_CHOOSE} Columns that mark single volumes belong in [glm] censor.")
     regressors = {name: _regressor(table, name) for pattern in columns for name in _matching(table, pattern)}
     return Confounds(
-        pd.DataFrame(regressors, index=range(n_volumes)),
+        pd.DataFrame(np.reshape([*regressors.values()], (len(regressors), n_volumes)).T, columns=list(regressors)),
         _marked(table, censor),
         _displacement_mm(table),
         _marked(table, ["non_steady_state*"]),

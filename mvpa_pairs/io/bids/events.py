@@ -65,6 +65,7 @@ def events_of(
     events = {
         "onset": onsets,
         "duration": np.nan_to_num(table.numbers("duration", allow_missing=may_lack)),
+        "condition": condition,
     }
     table.refuse(events["duration"] < 0, "duration", "which is negative", "Give seconds, or 0 for an instant.")
     if rating_column and table.find(rating_column):
@@ -72,8 +73,7 @@ def events_of(
     placeholders = ~skipped & _placeholders(table, condition, events["onset"], events["duration"])
     rows = np.flatnonzero(~skipped & ~placeholders)
     rows = rows[np.argsort(events["onset"][rows], kind="stable")]
-    frame = pd.DataFrame({name: values[rows] for name, values in events.items()})
-    frame.insert(2, "condition", condition[rows])
+    frame = pd.DataFrame({name: values[rows] for name, values in events.items()}, copy=False)
     frame.attrs["n_skipped"] = int(skipped.sum())
     frame.attrs["n_placeholders"] = int(placeholders.sum())
     return frame

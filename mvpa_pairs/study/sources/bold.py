@@ -113,17 +113,18 @@ class BoldSource:
         if not (tasks := measurement.plan.tasks):
             return
         # The tasks share their ROIs, so that a difference between tasks is none between voxels.
-        brains = (common_brain_mask(task.runs) for task in tasks)
+        brains = [common_brain_mask(task.runs) for task in tasks]
         masks = measurement.masks(reduce(lambda one, other: one.subset(one.inside(other)), brains))
         settings = [self.config.glm.model_dump(mode="json"), self.config.needs_residuals]
-        for task in tasks:
+        for task, brain in zip(tasks, brains, strict=True):
             depends_on = [settings, measurement.content_of_runs(task.runs)]
-            yield from measurement.in_masks(task, masks, "GLM", depends_on, partial(self._fit, task, measurement))
+            fit = partial(self._fit, task, brain, measurement)
+            yield from measurement.in_masks(task, masks, "GLM", depends_on, fit)
 
     def _files(self, subject: str) -> BidsSubject:
         return BidsSubject(self.dataset, subject, self.config.input.derivatives)
 
-    def _fit(self, task: BoldTask, measurement: Measurement, voxels: Space, output: Output) -> None:
+    def _fit(self, task: BoldTask, brain: Space, measurement: Measurement, voxels: Space, output: Output) -> None:
         folder, labels = measurement.folder, task.run_labels
         paths = [folder.file("residuals.npy", label, task=task.task) for label in labels]
 
@@ -131,7 +132,7 @@ class BoldSource:
             write_residuals(residuals, paths[run])
 
         take_residuals = save_residuals if self.config.needs_residuals else None
-        fitted = fit_runs(task.runs, voxels, self.config.glm, take_residuals, measurement.n_jobs)
+        fitted = fit_runs(task.runs, voxels, self.config.glm, take_residuals, measurement.n_jobs, brain)
         measurement.save_betas(output, task, fitted.patterns)
         for run in task.runs:
             path = folder.file("design.tsv", run.label, task=task.task)

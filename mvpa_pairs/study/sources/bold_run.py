@@ -88,9 +88,9 @@ class RunChecker:
                 with self.plan.problems.collect(), in_file(run.files.events):
                     run.events = self._events_in_run(run, run.events, longest_s)
                     # Half a run is too long to pass for a rest, even if every log stops there.
-                    is_early = _end_s(run.events) < run.duration_s / 2
-                    unlogged = unlogged_volumes(run.times, _end_s(run.events), 0 if is_early else usual_rest_s)
-                    self._note_early_end(run, _end_s(run.events), int(unlogged.sum()))
+                    is_early = (end_s := _end_s(run.events)) < run.duration_s / 2
+                    unlogged = unlogged_volumes(run.times, end_s, 0 if is_early else usual_rest_s)
+                    self._note_early_end(run, end_s, int(unlogged.sum()))
                     confounds = replace(run.confounds, censored=run.confounds.censored | unlogged)
                     design = self._design(run, run.events, run.times, confounds)
                     run.model = RunModel(run.label, run.files.bold.path, run.files.brain_mask, design, run.image)
@@ -227,7 +227,8 @@ class RunChecker:
             self.plan.note(self.task, "events", "Placeholders of height 0 were skipped.", run.label, n_placeholders)
         written = events["condition"].tolist()
         run.written_names = frozenset([*written, *in_cells])
-        run.events = events.assign(condition=[self.names.rename(name) for name in written])
+        renamed = [self.names.rename(name) for name in written]
+        run.events = events if renamed == written else events.assign(condition=renamed)
 
     def _needs_duration(self, written: str) -> bool:
         return self._gets_betas(self.names.rename(written))
@@ -252,9 +253,10 @@ class RunChecker:
             self.plan.note(self.task, "timing", reason, run.label)
 
     def _design(self, run: CheckedRun, events: pd.DataFrame, times: np.ndarray, confounds: Confounds) -> RunDesign:
-        modelled = events.loc[~events["condition"].isin(self.names.baseline), ["onset", "duration", "condition"]]
+        columns = {name: events[name].to_numpy() for name in ("onset", "duration", "condition")}
+        is_modelled = [name not in self.names.baseline for name in columns["condition"]]
         design = run_design(
-            modelled,
+            {name: values[is_modelled] for name, values in columns.items()},
             times,
             confounds.regressors,
             confounds.censored,
