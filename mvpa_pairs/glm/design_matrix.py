@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,34 @@ MAX_RUN_HOURS = 3
 _RANK_TOLERANCE = 1e-7
 
 
+class Separation:
+    """The first `n_first` columns of a matrix, taken apart from the others. It answers all that a fit asks of them."""
+
+    def __init__(self, matrix: np.ndarray, n_first: int) -> None:
+        first, self._other_basis = matrix[:, :n_first], column_space(matrix[:, n_first:])
+        lengths = np.linalg.norm(first, axis=0)
+        self._lengths = np.where(lengths > 0, lengths, 1)
+        own = (first - self._other_basis @ (self._other_basis.T @ first)) / self._lengths
+        self._own_basis, self._sizes, self._directions = np.linalg.svd(own, full_matrices=False)
+
+    @property
+    def strengths(self) -> np.ndarray:
+        """[first column]: the length of what no other column can mimic. Next to 0 if nothing is left."""
+        return self._lengths * np.sum((self._directions / self._sizes.clip(min=1e-12)[:, None]) ** 2, axis=0) ** -0.5
+
+    @property
+    def mimicked(self) -> np.ndarray:
+        """bool[first column]: those that cannot be told from the others."""
+        return (np.abs(self._directions[self._sizes < 1e-4]) > 0.01).any(axis=0)
+
+    def solution(self) -> tuple[np.ndarray, np.ndarray]:
+        """An orthonormal basis [row, rank] of the matrix, and the map [first column, rank] from it to their weights."""
+        seen = self._sizes > _RANK_TOLERANCE
+        to_weights = self._directions[seen].T / self._sizes[seen] / self._lengths[:, None]
+        from_others = np.zeros((len(to_weights), self._other_basis.shape[1]))
+        return np.hstack([self._own_basis[:, seen], self._other_basis]), np.hstack([to_weights, from_others])
+
+
 @dataclass(frozen=True, eq=False)
 class RunDesign:
     """One run's model, as `run_design` builds it."""
@@ -32,22 +61,28 @@ class RunDesign:
     """The conditions that get a beta, sorted."""
     censored: np.ndarray
     """bool[volume]: left out of the fit."""
-    max_vif: float
-    """The largest variance inflation factor of a condition."""
     unmeasured: list[str] = field(default_factory=list)
     """Conditions that are modelled but get no beta: the last of an aborted run, say."""
 
     @cached_property
+    def separation(self) -> Separation:
+        """The conditions' regressors in the kept volumes, taken apart from the others."""
+        return Separation(self.matrix.to_numpy()[~self.censored], len(self.conditions))
+
+    @cached_property
     def strengths(self) -> dict[str, float]:
         """For each condition, 1 / the standard error of its beta in white noise of unit size."""
-        strengths = regressor_strengths(self.matrix.to_numpy()[~self.censored], len(self.conditions))
-        return dict(zip(self.conditions, strengths.tolist(), strict=True))
+        return dict(zip(self.conditions, self.separation.strengths.tolist(), strict=True))
+
+    @property
+    def max_vif(self) -> float:
+        """The largest variance inflation factor of a condition."""
+        responses = self.matrix.to_numpy()[~self.censored, : len(self.conditions)]
+        return float(np.max(len(responses) * responses.var(axis=0) / self.separation.strengths**2, initial=1))
 
     def solution(self) -> tuple[np.ndarray, np.ndarray]:
         """An orthonormal basis [kept volume, rank] of the design, and the map [condition, rank] from it to betas."""
-        matrix, n_conditions = self.matrix.to_numpy()[~self.censored], len(self.conditions)
-        basis = column_space(matrix)
-        return basis, np.linalg.pinv(unexplained(matrix[:, :n_conditions], matrix[:, n_conditions:])) @ basis
+        return self.separation.solution()
 
     def without_betas(self, names: Collection[str]) -> "RunDesign":
         """The same model, in which these conditions get no beta."""
@@ -122,9 +157,10 @@ def run_design(
     _check_enough_volumes(matrix[kept], len(names))
     if needs_baseline:
         _check_baseline(responses[kept], repetition_time(times), labels, durations)
-    max_vif = _variance_inflation(matrix[kept], conditions).max()
     table = pd.DataFrame(matrix, index=times, columns=_made_unique(names + nuisance_names))
-    return RunDesign(table, conditions, ~kept, float(max_vif), unmeasured)
+    design = RunDesign(table, conditions, ~kept, unmeasured)
+    _check_estimable(design)
+    return design
 
 
 def column_space(matrix: np.ndarray) -> np.ndarray:
@@ -138,13 +174,6 @@ def unexplained(columns: np.ndarray, others: np.ndarray) -> np.ndarray:
     """What is left of `columns` after regressing out `others`."""
     basis = column_space(others)
     return columns - basis @ (basis.T @ columns)
-
-
-def regressor_strengths(matrix: np.ndarray, n_first: int) -> np.ndarray:
-    """[column]: for the first columns, the length of what no other column can mimic. Next to 0 if nothing is left."""
-    own = unexplained(matrix[:, :n_first], matrix[:, n_first:])
-    _, sizes, directions = np.linalg.svd(own, full_matrices=False)
-    return np.sum((directions / sizes.clip(min=1e-12)[:, None]) ** 2, axis=0) ** -0.5
 
 
 def _check_frames(times: np.ndarray, kept: np.ndarray, high_pass_s: float) -> None:
@@ -235,19 +264,13 @@ def _check_baseline(responses: np.ndarray, tr: float, labels: np.ndarray, durati
         )
 
 
-def _variance_inflation(matrix: np.ndarray, conditions: list[str]) -> np.ndarray:
-    """[condition]. Refuses conditions that other regressors mimic; nuisance columns may mimic each other."""
-    responses, nuisance = matrix[:, : len(conditions)], matrix[:, len(conditions) :]
-    lengths = np.linalg.norm(responses, axis=0).clip(min=np.finfo(float).tiny)
-    _, strengths, directions = np.linalg.svd(unexplained(responses / lengths, nuisance), full_matrices=False)
-    if strengths[-1] < 1e-4:
-        involved = np.abs(directions[strengths < 1e-4]).max(axis=0) > 0.01
+def _check_estimable(design: RunDesign) -> None:
+    """Refuses conditions that other regressors mimic. Nuisance columns may mimic each other."""
+    if mimicked := list(compress(design.conditions, design.separation.mimicked)):
         raise InputError(
             "The design is rank deficient: the response to "
-            f"{', '.join(repr(name) for name, bad in zip(conditions, involved, strict=True) if bad)} "
+            f"{', '.join(map(repr, mimicked))} "
             "cannot be told from the other conditions, the confounds or the drift.",
             fix="Look for conditions that always occur together. Merge them under [conditions], "
             "or leave one unmodelled with [input] baseline.",
         )
-    centred_lengths = np.linalg.norm(responses - responses.mean(axis=0), axis=0)
-    return np.sum((directions / strengths[:, None]) ** 2, axis=0) * (centred_lengths / lengths) ** 2

@@ -66,14 +66,15 @@ class _Model:
         # Volumes on either side of a censored stretch are not neighbours, so whitening starts afresh after it.
         self.before_gaps = np.flatnonzero(np.diff(np.flatnonzero(~design.censored)) > 1)
         self.last_volumes = np.append(self.before_gaps, len(self.basis) - 1)
-        earlier = np.setdiff1d(np.arange(len(self.basis)), self.last_volumes)
-        self.neighbour_sums = np.zeros_like(self.basis)
-        self.neighbour_sums[earlier] += self.basis[earlier + 1]
-        self.neighbour_sums[earlier + 1] += self.basis[earlier]
-        # The whitened basis has the Gram matrix I − ρ·linear + ρ²·quadratic.
-        self.linear = self.basis.T @ self.neighbour_sums
-        self.quadratic = self.basis[earlier].T @ self.basis[earlier]
-        self._inverse_grams: dict[float, np.ndarray] = {}
+        earlier = np.delete(np.arange(len(self.basis)), self.last_volumes)
+        neighbour_sums = np.zeros_like(self.basis)
+        neighbour_sums[earlier] += self.basis[earlier + 1]
+        neighbour_sums[earlier + 1] += self.basis[earlier]
+        # The whitened basis has the Gram matrix (1 + ρ²)·I − ρ·basisᵀ·neighbour_sums − ρ²·endsᵀ·ends, where the
+        # ends are its last volumes. The basis is turned so that the first two terms are diagonal.
+        self.lag_terms, turn = np.linalg.eigh(self.basis.T @ neighbour_sums)
+        self.basis, self.to_betas, self.neighbour_sums = self.basis @ turn, self.to_betas @ turn, neighbour_sums @ turn
+        self.ends = np.linalg.qr(self.basis[self.last_volumes]).R
 
     def solve_white(self, series: np.ndarray) -> np.ndarray:
         return self.basis.T @ series
@@ -90,17 +91,22 @@ class _Model:
         rho = steps / _AR_STEPS
 
         # The whitened basis times the whitened residuals, simplified because basis and residuals are orthogonal.
-        gradient = -rho * (self.neighbour_sums.T @ residuals + rho * (self.basis[self.last_volumes].T @ last))
-        shift = np.empty_like(gradient)
-        for voxels in alike(steps):
-            shift[:, voxels] = self._inverse_gram(rho[voxels[0]]) @ gradient[:, voxels]
-        return coordinates + shift
+        gradient = residuals.T @ self.neighbour_sums + (rho * last).T @ self.basis[self.last_volumes]
+        gradient *= -rho[:, None]
+        return coordinates + self._solve_whitened(gradient, steps).T
 
-    def _inverse_gram(self, rho: float) -> np.ndarray:
-        if rho not in self._inverse_grams:
-            gram = np.eye(len(self.linear)) - rho * self.linear + rho**2 * self.quadratic
-            self._inverse_grams[rho] = np.linalg.inv(gram)
-        return self._inverse_grams[rho]
+    def _solve_whitened(self, gradient: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        """`gradient[voxel, basis]` times the inverse of each voxel's Gram matrix, by Woodbury's identity."""
+        groups = list(alike(steps))
+        rho = steps[[voxels[0] for voxels in groups], None] / _AR_STEPS
+        inverse_diagonals = 1 / (1 + rho**2 - rho * self.lag_terms)
+        scaled_ends = (rho * inverse_diagonals)[:, None] * self.ends
+        cores = np.eye(len(self.ends)) - rho[:, None] * scaled_ends @ self.ends.T
+        inverses = scaled_ends.mT @ np.linalg.solve(cores, scaled_ends)
+        np.einsum("sii->si", inverses)[:] += inverse_diagonals
+        for inverse, voxels in zip(inverses, groups, strict=True):
+            gradient[voxels] = gradient[voxels] @ inverse
+        return gradient
 
 
 def fitting_blocks(n_volumes: int, n_voxels: int) -> list[slice]:

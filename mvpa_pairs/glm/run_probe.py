@@ -107,7 +107,7 @@ class RunProbe:
         """[kept volume, voxel] with 0 for NaN, and each voxel's usual value, for the voxels whose value is not 0."""
         values = self._values[~design.censored]
         values[~np.isfinite(values)] = 0
-        usual = np.median(_spread_out(values), axis=0)
+        usual = _medians(_spread_out(values))
         return values[:, usual != 0], usual[usual != 0]
 
 
@@ -136,6 +136,12 @@ def _evenly(n_voxels: int) -> np.ndarray:
 def _spread_out(values: np.ndarray) -> np.ndarray:
     """Enough of the volumes for a median."""
     return values[:: max(len(values) // _REFERENCE_VOLUMES, 1)]
+
+
+def _medians(values: np.ndarray) -> np.ndarray:
+    """[voxel], of finite `values[volume, voxel]`. numpy sorts short rows far faster than it finds their medians."""
+    ordered = np.sort(values.T)
+    return (ordered[:, len(values) // 2] + ordered[:, (len(values) - 1) // 2]) / 2
 
 
 def _cosines(arrays: list[np.ndarray]) -> np.ndarray:

@@ -103,7 +103,7 @@ def read_volume(path: str | os.PathLike[str]) -> Image:
 def read_mask_on_grid(path: str | os.PathLike[str], grid: Space) -> Space:
     """The voxels of `grid` where the file is neither zero nor NaN."""
     image = _open_one_volume(path)
-    if isinstance(grid, VolumeSpace) and grid.same_grid(grid_of(image)):
+    if grid.same_grid(grid_of(image)):
         (frame,) = stream_volumes(image)
         return grid.subset(grid.from_frame(np.abs(frame) > 0))
     return grid.subset(np.abs(onto_grid(read_volume(path), grid, path)) > 0)

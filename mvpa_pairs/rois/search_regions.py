@@ -1,6 +1,7 @@
 """Built-in search regions: boxes in MNI space, the same in both hemispheres."""
 
 import re
+from functools import cache
 from itertools import product, starmap
 from typing import NamedTuple
 
@@ -67,6 +68,7 @@ def in_search_region(name: str, coordinates_mm: np.ndarray) -> np.ndarray:
     return inside
 
 
+@cache
 def voxels_of_search_region(name: str) -> VolumeSpace:
     """A built-in region on a grid of 2 mm."""
     extents = np.array(SEARCH_REGIONS[name])

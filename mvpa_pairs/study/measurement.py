@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from mvpa_pairs.io.image_names import image_files, with_format
-from mvpa_pairs.io.images import read_volume
+from mvpa_pairs.io.images import read_mask_on_grid
 from mvpa_pairs.io.meshes import write_mesh
 from mvpa_pairs.io.results.saved_betas import read_saved_betas, write_run_betas
 from mvpa_pairs.io.results.saved_parcels import numbered_parcels, read_saved_parcels
@@ -102,10 +102,10 @@ class Measurement:
         saved = self.steps.run("ROIs", where, [settings, inputs, content_of(brain), self.plan.space], define)
         if config.localizer and (checksums := saved.kept.get("checksums")):
             self._refuse_copied_runs(config.localizer.task, [run.label for run in self.plan.localizer_runs], checksums)
-        masks, parcels = {}, {}
-        for row in saved.tables["files"].query("kind in ['mask', 'atlas']").sort_values("roi").itertuples():
+        masks, parcels, files = {}, {}, saved.tables["files"]
+        for row in files[files["kind"].isin(["mask", "atlas"])].sort_values("roi").itertuples():
             if row.kind == "mask":
-                masks[row.roi] = brain.subset(brain.inside(read_volume(out / row.path)))
+                masks[row.roi] = read_mask_on_grid(out / row.path, brain)
             else:
                 masks |= (of_atlas := read_saved_parcels(out / row.path, brain))
                 parcels[row.roi] = list(of_atlas)
@@ -135,8 +135,8 @@ class Measurement:
                 saved = self.steps.run(step, {"task": task.task}, key, partial(make_betas, voxels))
         # It may hold a copy of all the betas.
         del make_betas
-        listed = saved.tables["files"].query("kind == 'betas'").path if saved.files else []
-        images = [self.folder.out / path for path in listed]
+        listed = saved.tables["files"].itertuples() if saved.files else ()
+        images = [self.folder.out / str(row.path) for row in listed if row.kind == "betas"]
         patterns = read_saved_betas(images, voxels.meshes).select(task.conditions) if images else None
         measured = saved.kept.get("runs", {})
         if "n_censored" in measured:
@@ -172,11 +172,13 @@ class Measurement:
 
     def save_betas(self, output: Output, task: TaskPlan, patterns: Patterns) -> None:
         """Write an image for each run."""
+        rows = {}
         for run, label in enumerate(task.run_labels):
             path = self.folder.file("betas.nii.gz", label, task=task.task, space=self.plan.space)
             image, *others = write_run_betas(patterns, run, path)
-            output.list_file(image, self.folder.out, kind="betas", name=label)
+            rows[image] = {"kind": "betas", "name": label}
             output.files += others
+        output.list_files(rows, self.folder.out)
 
     def content_of_runs(self, runs: Sequence[RunModel]) -> list[Any]:
         """Plain values that change whenever the runs' images or designs do."""

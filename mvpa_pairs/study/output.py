@@ -1,6 +1,6 @@
 """What a step makes: rows for the results tables, and files."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -29,8 +29,11 @@ class Output:
         self.add(NOTES, [{"step": step, "count": 1, "reason": reason, **where}])
 
     def list_file(self, path: Path, out: Path, **row: str) -> None:
-        self.files.append(path)
-        self.add(FILES, [{"path": path.relative_to(out).as_posix(), **row}])
+        self.list_files({path: row}, out)
+
+    def list_files(self, rows: Mapping[Path, Mapping[str, str]], out: Path) -> None:
+        self.files += rows
+        self.add(FILES, [{"path": path.relative_to(out).as_posix(), **row} for path, row in rows.items()])
 
     def save_image(
         self, image: Image, path: Path, out: Path, sidecar: dict[str, Any] | None = None, **row: str

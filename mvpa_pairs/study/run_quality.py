@@ -58,7 +58,8 @@ class TaskQuality:
         self.kept_runs: np.ndarray = self._used.any(axis=1)
         self.run_labels = self._labels(np.flatnonzero(self.kept_runs))
         overview.add(RUNS, runs.assign(task=task.task, used=self.kept_runs.astype(int)))
-        cells = [(task.task, task.run_labels[run], task.conditions[name]) for run, name in np.argwhere(self._used)]
+        labels, conditions = task.run_labels, task.conditions
+        cells = [(task.task, labels[run], conditions[name]) for run, name in np.argwhere(self._used)]
         overview.add(RUN_CONDITIONS, pd.DataFrame(cells, columns=["task", "run", "condition"]))
 
     def clean(self, patterns: Patterns) -> tuple[Patterns, np.ndarray]:

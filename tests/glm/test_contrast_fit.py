@@ -29,7 +29,7 @@ def test_whitening_across_gaps_is_generalised_least_squares():
     kept = np.flatnonzero(~design.censored)
     matrix, series = design.matrix.to_numpy()[kept], autoregressive_noise((1, 70), 0.6, seed=0)[0, kept]
     model, step = contrast_fit._Model(design, CONTRAST), np.flatnonzero(contrast_fit._COEFFICIENTS == 0.6)[0]
-    shift, variance = model.solve(sm.OLS(series, matrix).fit().resid[None], step)
+    shift, variance, _ = model.solve(sm.OLS(series, matrix).fit().resid[None], step, np.array([True]))
     gls = sm.GLS(series, matrix, sigma=0.6 ** np.abs(kept[:, None] - kept)).fit()
     theirs = gls.t_test(np.pad(CONTRAST[0], (0, matrix.shape[1] - 3)))
     assert model.to_contrasts @ (series @ model.basis + shift[0]) == pytest.approx(theirs.effect)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mvpa_pairs.errors import InputError
-from mvpa_pairs.glm.design_matrix import regressor_strengths
+from mvpa_pairs.glm.design_matrix import Separation
 from mvpa_pairs.io.betas.beta_images import BetaImage, OpenedBetas
 from mvpa_pairs.io.betas.spm_inputs import SpmInput, spm_inputs
 from mvpa_pairs.io.run_names import RunName
@@ -152,7 +152,7 @@ def _strengths(
         in_session = np.flatnonzero(matrix[matrix[:, columns].any(axis=1)].any(axis=0))
         others = np.setdiff1d(in_session, [*columns, *(column for each in own for column in each.modulators)])
         rows = matrix[matrix[:, in_session].any(axis=1)]
-        found = regressor_strengths(rows[:, [*columns, *others]], len(columns))
+        found = Separation(rows[:, [*columns, *others]], len(columns)).strengths
         strengths[session] = {
             each.condition: strength / about.repeats
             for each, strength in zip(own, found, strict=True)

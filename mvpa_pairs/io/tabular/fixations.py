@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from mvpa_pairs.io.run_names import RunName
@@ -15,8 +16,8 @@ class FixationTable(LabelledTable):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path, [], None, _COLUMNS)
-        self._fixations = pd.DataFrame({name: self.table.numbers(name, name == "y") for name in _COLUMNS})
-        self.table.refuse(self._fixations["duration"].to_numpy() < 0, "duration", "which is negative", "Correct it.")
+        self._fixations = {name: self.table.numbers(name, name == "y") for name in _COLUMNS}
+        self.table.refuse(self._fixations["duration"] < 0, "duration", "which is negative", "Correct it.")
 
     def by_run(self, subject: str, task: str) -> dict[RunName, pd.DataFrame]:
         """Each run's onset, duration and y, without the fixations in which the tracker lost the eye."""
@@ -24,7 +25,9 @@ class FixationTable(LabelledTable):
         if not len(rows):
             return {}
         runs, run_of_row = self.runs(rows)
+        seen = ~np.isnan(self._fixations["y"][rows])
+        of_runs = (rows[seen & (run_of_row == place)] for place in range(len(runs)))
         return {
-            run: self._fixations.iloc[rows[run_of_row == place]].dropna().reset_index(drop=True)
-            for place, run in enumerate(runs)
+            run: pd.DataFrame({name: values[of_run] for name, values in self._fixations.items()})
+            for run, of_run in zip(runs, of_runs, strict=True)
         }

@@ -73,7 +73,7 @@ def _text_cells(path: Path, keys: set[str]) -> pd.DataFrame:
         if long_row := re.search(r"in line (\d+)", str(error)):
             raise _too_many_cells(path, start + int(long_row[1])) from None
         raise InputError('A quotation mark (") is never closed.', path=path, fix="Close it, or remove it.") from None
-    cells.index = cells.index + start + 1
+    cells.index = range(start + 1, start + 1 + len(cells))
     if '"' in text:
         _refuse_swallowed_rows(path, cells, separator)
     return cells
@@ -123,9 +123,10 @@ def _sheet_cells(path: Path, keys: set[str]) -> pd.DataFrame:
 
 
 def _table(path: Path, cells: pd.DataFrame) -> Table:
-    header = [clean_name(cell) for cell in cells.iloc[0]]
+    values = cells.to_numpy()
+    header = [clean_name(cell) for cell in values[0]]
     header[0] = header[0].removeprefix("# ")
-    values, lines = cells.to_numpy()[1:], cells.index.to_numpy()[1:]
+    values, lines = values[1:], cells.index.to_numpy()[1:]
     keep = ~_blank_or_comment(values)
     values, lines = values[keep], lines[keep]
     width = max((place + 1 for place, name in enumerate(header) if name), default=0)

@@ -134,10 +134,12 @@ class BoldSource:
         take_residuals = save_residuals if self.config.needs_residuals else None
         fitted = fit_runs(task.runs, voxels, self.config.glm, take_residuals, measurement.n_jobs, brain)
         measurement.save_betas(output, task, fitted.patterns)
-        for run in task.runs:
-            path = folder.file("design.tsv", run.label, task=task.task)
+        designs = {folder.file("design.tsv", run.label, task=task.task): run for run in task.runs}
+        for path, run in designs.items():
             write_table(run.design.matrix, path)
-            output.list_file(path, folder.out, kind="design_matrix", name=run.label)
+        output.list_files(
+            {path: {"kind": "design_matrix", "name": run.label} for path, run in designs.items()}, folder.out
+        )
         if fitted.n_dropped:
             output.note("voxels", f"{fitted.n_dropped} ROI voxels are NaN or constant in a run, and were dropped.")
         note_spoilt_volumes(output, labels, [run.spoilt for run in fitted.findings])

@@ -66,20 +66,23 @@ def events_in_run(events: pd.DataFrame, run_s: float, tr: float, longest_s: floa
 
     A log may go on after a scan that was stopped early, which is one that is shorter than the task's `longest_s`.
     """
-    for name in ("onset", "duration"):
-        if (latest := events[name].max()) > longest_s or events[name].min() > run_s:
+    if events.empty:
+        return events
+    times = {name: events[name].to_numpy() for name in ("onset", "duration")}
+    for name, values in times.items():
+        if (latest := values.max()) > longest_s or values.min() > run_s:
             raise InputError(
                 f"An event's {name} is {latest:g} s, but the run ends at {run_s:g} s. Are the times in milliseconds?",
                 fix="Give seconds from the first stored volume. If the run was cut short, remove the later rows.",
             )
-    last = (events["onset"] + events["duration"]).max()
+    last = (times["onset"] + times["duration"]).max()
     for unit, seconds in {"volumes": tr, "minutes": 60}.items():
         if last <= run_s / 2 and _FILLED[0] <= last * seconds / run_s <= _FILLED[1]:
             raise InputError(
                 f"The events end in the first half of the run, and would fill it if their times were in {unit}.",
                 fix="Give seconds. If they are seconds, add a row for the rest at the end, named in [input] baseline.",
             )
-    return events[events["onset"] <= run_s]
+    return events if (begins := times["onset"] <= run_s).all() else events[begins]
 
 
 def unlogged_volumes(times: np.ndarray, log_end_s: float, usual_rest_s: float) -> np.ndarray:
