@@ -95,8 +95,10 @@ def compare(folder: Path, order: int, noise_model: str, fwhm_mm: float) -> dict[
             found[:, model.labels_[0] == label] = result.theta[: len(found)]
         return found
 
-    our_s = cpu_seconds(lambda: betas.update(ours=ours(files[0], mask)), repeats=2)
-    their_s = cpu_seconds(lambda: betas.update(theirs=nilearn()), repeats=2 if order == 5 else 1)
+    # By turns, so that a busy spell of the machine does not fall on one alone.
+    fits = [lambda: betas.update(ours=ours(files[0], mask)), lambda: ours(volume, block)]
+    our_s, volume_s = np.min([[cpu_seconds(fit, repeats=1) for fit in fits] for _ in range(7)], axis=0)
+    their_s = cpu_seconds(lambda: betas.update(theirs=nilearn()), repeats=3 if order == 5 else 1)
     difference = np.abs(betas["ours"] - betas["theirs"]).max(axis=0)
     return {
         "vertices": len(space),
@@ -107,7 +109,7 @@ def compare(folder: Path, order: int, noise_model: str, fwhm_mm: float) -> dict[
         "ratio": their_s / our_s,
         "within 1e-3": f"{np.mean(difference < 1e-3):.3%}",
         "largest difference": difference.max(),
-        "ours / volume": our_s / cpu_seconds(lambda: ours(volume, block), repeats=2),
+        "ours / volume": our_s / volume_s,
     }
 
 

@@ -534,7 +534,7 @@ class SurfaceSpace(Space):
                 else:
                     found = Filter.averaging(gaussian_passes(indices, self._affine, fwhm_mm), chosen)
                 filters.append(Filter(brain.places[voxels][found.sources], found.steps, found.kept))
-        return FilterSampler(self.places, filters)
+        return FilterSampler(self.places, len(self.whole), filters)
 
     def gaussian_passes(self, fwhm_mm: float) -> list[csr_array]:
         from scipy.sparse import csr_array

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 # A sparse product is several times faster for each frame when it takes many at once.
-_FRAMES_A_BATCH = 16
+_FRAMES_A_BATCH = 32
+_CACHE_LINE_BYTES = 64
 
 
 class Patch(NamedTuple):
@@ -71,11 +72,14 @@ class Filter:
     @classmethod
     def of(cls, steps: Sequence[csr_array], wanted: np.ndarray, n_places: int) -> Filter:
         """The square `steps`, cut down to the places that can reach the `wanted` ones."""
-        needed = np.isin(np.arange(n_places), wanted)
+        needed = np.zeros(n_places, bool)
+        needed[wanted] = True
         for step in reversed(steps):
             if not needed.all():
                 needed |= needed @ step > 0
         sources = np.flatnonzero(needed)
+        if needed.all():
+            return cls(sources, steps, wanted)
         distinct = {id(step): step for step in steps}
         cut = {key: step[sources][:, sources] for key, step in distinct.items()}
         return cls(sources, [cut[id(step)] for step in steps], sources.searchsorted(wanted))
@@ -90,18 +94,29 @@ class Filter:
             total = weights @ total
         return cls.of([*passes, diags_array(1 / total).tocsr()], wanted, len(total))
 
-    def __call__(self, values: np.ndarray) -> np.ndarray:
-        """[wanted place, frame] from `values[source, frame]`."""
+    def apply(self, frames: np.ndarray, out: np.ndarray, first: int, spare: np.ndarray) -> None:
+        """Smooth `frames[frame, place]` into `out[frame, first:]`. It works in `spare[2, place, at least frame]`."""
+        from mvpa_pairs.geometry.graph_kernels import gather_columns, multiply, spread_rows
+
+        values, result = spare[0, : len(self.sources)], spare[1, : len(self.sources)]
+        gather_columns(frames, self.sources, values)
         for step in self.steps:
-            values = step @ values
-        return values[self.kept]
+            multiply(step.indptr, step.indices, step.data, values, result)
+            values, result = result, values
+        spread_rows(values, self.kept, out, first)
+
+
+def _on_cache_lines(shape: tuple[int, ...]) -> np.ndarray:
+    """Zeros in float32 that start at a cache line, so that a batch's row is fetched from one line and not from two."""
+    zeros = np.zeros(math.prod(shape) + _CACHE_LINE_BYTES, np.float32)
+    return zeros[-zeros.ctypes.data % _CACHE_LINE_BYTES // zeros.itemsize :][: math.prod(shape)].reshape(shape)
 
 
 class FilterSampler:
     """The `Sampler` of the `places` of a flat frame. Together, the `filters` give those places, in order."""
 
-    def __init__(self, places: np.ndarray, filters: Sequence[Filter]) -> None:
-        self._places, self._filters = places, filters
+    def __init__(self, places: np.ndarray, frame_size: int, filters: Sequence[Filter]) -> None:
+        self._places, self._frame_size, self._filters = places, frame_size, filters
         self.smooths = any(each.steps for each in filters)
 
     def __len__(self) -> int:
@@ -115,12 +130,14 @@ class FilterSampler:
     def fill(self, values: np.ndarray, frames: Iterable[np.ndarray]) -> None:
         if not self.smooths:
             for row, frame in zip(values, frames, strict=True):
-                frame.take(self._places, out=row, mode="clip")
+                row[:] = frame if len(self) == self._frame_size else frame.take(self._places)
             return
-        taken = ([frame.take(each.sources) for each in self._filters] for frame in frames)
-        start = 0
-        while batch := list(islice(taken, _FRAMES_A_BATCH)):
-            by_filter = zip(self._filters, zip(*batch, strict=True), strict=True)
-            smoothed = [each(np.ascontiguousarray(np.array(rows).T)) for each, rows in by_filter]
-            values[start : start + len(batch)] = np.concatenate(smoothed).T
-            start += len(batch)
+        batch = np.empty((min(len(values), _FRAMES_A_BATCH), self._frame_size), np.float32)
+        spare = _on_cache_lines((2, max(len(each.sources) for each in self._filters), len(batch)))
+        for number, (_, frame) in enumerate(zip(values, frames, strict=True)):
+            batch[place := number % len(batch)] = frame
+            if place + 1 == len(batch) or number + 1 == len(values):
+                first = 0
+                for each in self._filters:
+                    each.apply(batch[: place + 1], values[number - place : number + 1], first, spare)
+                    first += len(each.kept)

@@ -13,8 +13,9 @@ import numpy as np
 from mvpa_pairs.glm.design_matrix import RunDesign
 
 _AR_STEPS = 100
-_VALUES_A_BLOCK = 2**20
-_MIN_VOXELS_A_BLOCK = 4096
+_ROUNDING = 1e-14
+_VALUES_A_BLOCK = 2**19
+_MIN_VOXELS_A_BLOCK = 2048
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ def fit_run(series: np.ndarray, design: RunDesign, noise_model: str, keep_residu
 
 
 class _Model:
-    """Both solvers may overwrite their `series[volume, voxel]`, and return the fit's coordinates in `basis`."""
+    """Both solvers take `series[volume, voxel]`, and return the fit's coordinates in `basis`."""
 
     def __init__(self, design: RunDesign) -> None:
         self.basis, self.to_betas = design.solution()
@@ -80,20 +81,24 @@ class _Model:
         return self.basis.T @ series
 
     def solve_autoregressive(self, series: np.ndarray) -> np.ndarray:
-        coordinates = self.basis.T @ series
-        residuals = np.subtract(series, self.basis @ coordinates, out=series)
-        last = residuals[self.last_volumes]
-        squares = column_dots(residuals, residuals)
-        lagged = column_dots(residuals[1:], residuals[:-1]) - column_dots(last[:-1], residuals[self.before_gaps + 1])
-        n_neighbours = max(len(residuals) - len(self.last_volumes), 1)
-        autocorrelation = (lagged / n_neighbours) / np.maximum(squares / len(residuals), np.finfo(float).tiny)
+        # All that is needed of the residuals follows from these products, so they are never formed.
+        coordinates, neighbours = series.T @ self.basis, series.T @ self.neighbour_sums
+        gradient = neighbours - coordinates * self.lag_terms
+        total = column_dots(series, series)
+        squares = np.maximum(total - np.vecdot(coordinates, coordinates), _ROUNDING * total + np.finfo(float).tiny)
+        lagged = column_dots(series[1:], series[:-1]) - np.vecdot(coordinates, neighbours + gradient) / 2
+        lagged -= column_dots(series[self.before_gaps], series[self.before_gaps + 1])
+        n_neighbours = max(len(series) - len(self.last_volumes), 1)
+        autocorrelation = (lagged / n_neighbours) / (squares / len(series))
         steps = (autocorrelation.clip(-1, 1) * _AR_STEPS).astype(np.int8)
         rho = steps / _AR_STEPS
 
         # The whitened basis times the whitened residuals, simplified because basis and residuals are orthogonal.
-        gradient = residuals.T @ self.neighbour_sums + (rho * last).T @ self.basis[self.last_volumes]
+        last_basis = self.basis[self.last_volumes]
+        last_residuals = series[self.last_volumes].T - coordinates @ last_basis.T
+        gradient += np.dot(rho[:, None] * last_residuals, last_basis)
         gradient *= -rho[:, None]
-        return coordinates + self._solve_whitened(gradient, steps).T
+        return (coordinates + self._solve_whitened(gradient, steps)).T
 
     def _solve_whitened(self, gradient: np.ndarray, steps: np.ndarray) -> np.ndarray:
         """`gradient[voxel, basis]` times the inverse of each voxel's Gram matrix, by Woodbury's identity."""

@@ -14,8 +14,8 @@ from nibabel.nifti1 import data_type_codes
 
 from mvpa_pairs.io.deflate import ZLIB, deflated
 
-_HEAD_BYTES = 2**20
-_CHUNK_BYTES = 2**22
+_USUAL_HEAD_BYTES, _HEAD_BYTES = 2**14, 2**20
+_CHUNK_BYTES = 2**19
 _ARRAY_TAG = re.compile(rb"<DataArray\b[^>]*>")
 
 
@@ -32,7 +32,8 @@ class GiftiHeader(NamedTuple):
 def read_gifti_header(path: Path) -> GiftiHeader:
     """Reads the two ends of the file. A damaged one raises ValueError, KeyError or a parser's error."""
     with path.open("rb") as file:
-        head = file.read(_HEAD_BYTES).partition(b"<Data>")[0]
+        start = file.read(_USUAL_HEAD_BYTES)
+        head = (start if b"<Data>" in start else start + file.read(_HEAD_BYTES)).partition(b"<Data>")[0]
         file.seek(max(path.stat().st_size - 1000, 0))
         if b"</GIFTI>" not in file.read():
             raise ValueError("it does not end as GIFTI does")
@@ -91,12 +92,21 @@ def _plain_maps(path: Path) -> Iterator[np.ndarray]:
     import pybase64
 
     with path.open("rb") as file:
-        text, start = b"", 0
-        while chunk := file.read(_CHUNK_BYTES):
-            text, start = text[start:] + chunk, 0
-            while (opening := text.find(b"<Data>", start)) >= 0 and (end := text.find(b"<", opening + 1)) >= 0:
+        text, start, filled = bytearray(_CHUNK_BYTES), 0, 0
+        while True:
+            # What is left over moves to the front of one buffer, which stays small enough for the processor's cache.
+            text[: filled - start] = text[start:filled]
+            start, filled = 0, filled - start
+            if len(text) < 2 * filled:
+                text += bytes(len(text))
+            if not (n_read := file.readinto(memoryview(text)[filled:])):
+                return
+            filled += n_read
+            while (opening := text.find(b"<Data>", start, filled)) >= 0:
+                if (end := text.find(b"<", opening + 1, filled)) < 0:
+                    break
                 (tag,) = _ARRAY_TAG.findall(text, start, opening)
-                dtype, is_packed = _storage(tag)
+                dtype, is_packed = _storage(bytes(tag))
                 stored = pybase64.b64decode(memoryview(text)[opening + len(b"<Data>") : end])
                 yield np.frombuffer(
                     isal_zlib.decompress(stored, bufsize=2 * len(stored)) if is_packed else stored, dtype
