@@ -44,9 +44,10 @@ def _texts(figure: Figure) -> Iterator[Text]:
 
 @cache
 def _font_for(character: str) -> str | None:
-    """None if the usual fonts have it, or no font does."""
-    if character.isascii() or any(_has(font_manager.findfont(name), character) for name in usual_fonts()):
-        return None
+    """None if no font has it."""
+    for name in usual_fonts():
+        if character.isascii() or _has(font_manager.findfont(name), character):
+            return name
     for path in font_files():
         if _has(path, character):
             font_manager.fontManager.addfont(path)

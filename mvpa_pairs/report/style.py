@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
 from mvpa_pairs.io.writing import atomic
 from mvpa_pairs.report.fonts import cover_scripts, usual_fonts
+from mvpa_pairs.report.png import png_bytes
 
 # Journal columns of 90, 140 and 190 mm, in inches.
 ONE_COLUMN = 90 / 25.4
@@ -155,10 +157,24 @@ def save_figure(figure: Figure, folder: Path, name: str, *, spare_edits: bool = 
         with atomic(Path(folder) / f"{name}.pdf", spare_edits) as partial:
             figure.savefig(partial, dpi=DPI, metadata={"CreationDate": None})
         with atomic(png := Path(folder) / f"{name}.png", spare_edits) as partial:
-            figure.savefig(partial, dpi=DPI, pil_kwargs={"compress_level": 3})
+            partial.write_bytes(png_bytes(_pixels(figure), DPI))
     finally:
         figure.set_layout_engine(engine)
     return png
+
+
+def _pixels(figure: Figure) -> np.ndarray:
+    """[row, column, RGBA]. The figure may be the user's, so it keeps its canvas and resolution."""
+    canvas, dpi = figure.canvas, figure.dpi
+    try:
+        figure.set_dpi(DPI)
+        # The canvas that laid the figure out has measured its texts already.
+        drawing = canvas if type(canvas) is FigureCanvasAgg else FigureCanvasAgg(figure)
+        drawing.draw()
+        return np.asarray(drawing.buffer_rgba())
+    finally:
+        figure.set_canvas(canvas)
+        figure.set_dpi(dpi)
 
 
 def _wrap(text: str, width: int) -> list[str]:
@@ -195,7 +211,8 @@ def _settings() -> dict[Any, Any]:
         **dict.fromkeys(("axes.linewidth", "xtick.major.width", "ytick.major.width"), 0.6),
         **dict.fromkeys(("xtick.major.size", "ytick.major.size", "xtick.major.pad", "ytick.major.pad"), 2.5),
         **dict.fromkeys(("axes.spines.top", "axes.spines.right", "legend.frameon"), False),
-        "font.family": usual_fonts(),
+        # Matplotlib looks up every family each time that it measures a text, so only those that need more get more.
+        "font.family": usual_fonts()[:1],
         "axes.titlesize": FONT_PT + 1,
         "axes.titlelocation": "left",
         # A fixed place spares matplotlib from measuring every label to find one.

@@ -12,6 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from mvpa_pairs.errors import NotEstimable
+from mvpa_pairs.report.plots.dots import scatter_by_colour
 from mvpa_pairs.report.plots.grid import Grid, available_width, column_width
 from mvpa_pairs.report.plots.labels import LINE, characters_in, distinct_labels, text_height, text_width
 from mvpa_pairs.report.style import FONT_PT, GREY, INK, TWO_COLUMNS, as_label
@@ -135,8 +136,9 @@ def _draw_panel(
     known = known.assign(y=known.row.map(rows.index) + (slot - (n_slots + 1) / 2) / (n_slots.max() + 0.7))
     if panel.subjects is not None:
         dots = panel.subjects.merge(known[["row", "series", "y"]])
-        colours = [marks[name].colour for name in dots.series]
-        ax.scatter(dots.value, dots.y, 5, color=colours, alpha=0.3, lw=0, zorder=2)
+        scatter_by_colour(
+            ax, dots.value, dots.y, [marks[name].colour for name in dots.series], s=5, alpha=0.3, zorder=2
+        )
     ends = [known[end].astype(float).clip(low, high) for end in ("ci_low", "ci_high")]
     ax.hlines(known.y, *ends, color=[marks[name].colour for name in known.series], lw=1.1, zorder=3)
     # An estimate that is off the scale becomes an arrowhead at the edge.

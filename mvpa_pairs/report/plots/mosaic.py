@@ -16,6 +16,7 @@ from matplotlib.colors import Normalize, to_rgb
 from matplotlib.figure import Figure
 
 from mvpa_pairs.errors import InputError, NotEstimable
+from mvpa_pairs.report.plots.cells import show_cells
 from mvpa_pairs.report.plots.cortex import CortexView, telling_views
 from mvpa_pairs.report.plots.grid import Grid, available_width, column_width
 from mvpa_pairs.report.plots.labels import (
@@ -24,7 +25,7 @@ from mvpa_pairs.report.plots.labels import (
     distinct_labels,
     text_height,
 )
-from mvpa_pairs.report.plots.slices import Picture, Volume, cuts_through
+from mvpa_pairs.report.plots.slices import Picture, Volume, anatomy_in, cuts_through
 from mvpa_pairs.report.style import BLUE, DPI, FONT_PT, SEQUENTIAL, TWO_COLUMNS, as_label
 from mvpa_pairs.report.wording import ALPHA
 from mvpa_pairs.space import Image, SurfaceSpace, frames_of, grid_of, is_image
@@ -173,14 +174,14 @@ def _draw_blocks(
         for x, cut in zip(range(left, canvas.shape[1], width), cuts, strict=False):
             canvas[top : top + height, x : x + width] = _paint(cut, colours)
             ax.text(x + width / 2, top + height + 4, cut.caption, ha="center", va="top", size=FONT_PT - 1)
-    ax.imshow(canvas, interpolation="none")
+    show_cells(ax, canvas, "equal")
     ax.set_axis_off()
     return grid
 
 
 def _anatomy_for(name: str, background: Image | Images | None) -> Volume | None:
     image = _image_for(name, background)
-    return None if image is None else Volume.of(image).cropped()
+    return None if image is None else anatomy_in(image)
 
 
 def _image_for(name: str, images: Image | Images | None) -> Image | None:
@@ -192,11 +193,10 @@ def _cut(data: Volume, anatomy: Volume | None, layout: _Layout) -> list[_Slice]:
     anatomy = anatomy or Volume(np.ones(data.values.shape, np.uint8), data.affine)
     # A single slice is shown in its own plane, whatever the background.
     frame = data if 1 in data.values.shape and 1 not in anatomy.values.shape else anatomy
-    brightest = float(np.nanmax(anatomy.values)) or 1
     slices = []
     for cut in cuts_through(data, frame, layout.n_cuts):
         picture = Picture.across(frame, cut, layout.width, layout.height)
-        tissue = np.nan_to_num(anatomy.sampled(picture)) / brightest
+        tissue = anatomy.sampled(picture) / (anatomy.highest or 1)
         shade = np.where(tissue > 0.1, 0.4 + 0.5 * tissue, 1)
         depth = round(picture.centre_mm[frame.cut_axis])
         first, last = _SIDES[frame.plane_axes[0]]
@@ -221,8 +221,12 @@ def _scale(blocks: Sequence[Sequence[_Slice]], limits: tuple[float, float] | Non
 
 def _paint(cut: _Slice, colours: _ColourOf | None) -> np.ndarray:
     """[row, column, RGB]. Without a scale, all values get one colour."""
-    picture = np.repeat(cut.shade[..., None], 3, axis=2)
+    picture = np.dstack([_as_bytes(cut.shade)] * 3)
     shown = np.isfinite(cut.values)
-    picture[shown] = colours(cut.values[shown])[:, :3] if colours else to_rgb(BLUE)
-    picture[:, [0, -1]] = 1
-    return (255 * picture).round()
+    picture[shown] = _as_bytes(colours(cut.values[shown])[:, :3] if colours else np.array(to_rgb(BLUE)))
+    picture[:, [0, -1]] = 255
+    return picture
+
+
+def _as_bytes(shares: np.ndarray) -> np.ndarray:
+    return (255 * shares).round().astype(np.uint8)

@@ -9,6 +9,7 @@ from matplotlib.patches import Rectangle
 
 from mvpa_pairs.combination.corrected.verdict import CANNOT_TELL, IN_PART
 from mvpa_pairs.combination.rules import NAMED_RULES
+from mvpa_pairs.report.plots.cells import show_cells
 from mvpa_pairs.report.plots.grid import Grid
 from mvpa_pairs.report.plots.labels import (
     LINE,
@@ -77,7 +78,7 @@ def _shares(rows: pd.DataFrame, rules: list[str], verdicts: list[str]) -> np.nda
 
 
 def _draw_shares(ax: Axes, percent: np.ndarray, n_rules: int) -> None:
-    ax.imshow(percent, "Blues", vmin=0, vmax=100, aspect="auto", interpolation="none")
+    show_cells(ax, percent, cmap="Blues", clim=(0, 100))
     for row, column in np.argwhere(percent >= 0.5):
         colour = "white" if percent[row, column] > 55 else INK
         text = f"{percent[row, column]:.0f}"

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cache, cached_property
+from importlib.resources import files
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -49,6 +51,10 @@ class Volume:
         """A slice's width and height."""
         return (np.linalg.norm(self.affine[:3, :3], axis=0) * self.values.shape)[self.plane_axes]
 
+    @cached_property
+    def highest(self) -> float:
+        return float(np.nanmax(self.values))
+
     def cropped(self, margin_mm: float = 4) -> Volume:
         """Without the empty space around the anatomy."""
         filled = self.values > 0
@@ -66,13 +72,15 @@ class Volume:
 
     def sampled(self, picture: Picture) -> np.ndarray:
         """[row, column]: the nearest voxel's value at each pixel, and NaN outside the volume."""
-        from scipy.ndimage import affine_transform
-
+        rows, columns = np.ogrid[: picture.shape[0], : picture.shape[1]]
+        indices, inside = [], np.ones(picture.shape, bool)
         to_voxels = np.linalg.inv(self.affine) @ picture.affine
-        pixels = affine_transform(
-            self.values, to_voxels, 0, (*picture.shape, 1), np.float32, order=0, mode="grid-constant", cval=np.nan
-        )
-        return pixels[..., 0]
+        for (down, across, _, start), size in zip(to_voxels, self.values.shape, strict=False):
+            # Unless the volume is oblique, an index changes along the rows or the columns alone, and stays a vector.
+            index = np.floor(start + 0.5 + (down * rows if down else 0) + (across * columns if across else 0))
+            inside &= (index >= 0) & (index < size)
+            indices.append(index.clip(0, size - 1).astype(int))
+        return np.where(inside, self.values[tuple(indices)].astype(np.float32), np.nan)
 
 
 @dataclass(frozen=True)
@@ -94,6 +102,25 @@ class Picture:
         to_voxels[up, 0], to_voxels[across, 1] = -voxels_per_pixel[up], voxels_per_pixel[across]
         to_voxels[:, 3] = centre - to_voxels[:, :2] @ [(height - 1) / 2, (width - 1) / 2]
         return cls((height, width), frame.affine @ to_voxels, (frame.affine @ centre)[:3])
+
+
+@cache
+def template_file() -> str:
+    """The ICBM 152 brain. nilearn.datasets names this file too, but takes half a second to import."""
+    return str(files("nilearn") / "datasets/data/mni_icbm152_t1_tal_nlin_sym_09a_converted.nii.gz")
+
+
+def anatomy_in(image: Nifti1Image) -> Volume:
+    """The image without the empty space around it. The template lies under most figures, and is read only once."""
+    is_template = getattr(image, "get_filename", str)() == template_file()
+    return _template() if is_template else Volume.of(image).cropped()
+
+
+@cache
+def _template() -> Volume:
+    import nibabel
+
+    return Volume.of(nibabel.load(template_file())).cropped()
 
 
 def cuts_through(data: Volume, frame: Volume, n_cuts: int) -> np.ndarray:
