@@ -2,6 +2,7 @@
 
 import base64
 import io
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,10 +16,12 @@ from mvpa_pairs.io.results.saved_tables import read_saved_table
 from mvpa_pairs.report.display_tables import DisplayTable
 from mvpa_pairs.report.style import DIVERGING
 from mvpa_pairs.report.wording import count, listed, number
+from mvpa_pairs.stats.scores import KEYS
 from mvpa_pairs.tables import ODD_RUNS_STEP
 
 UNFINISHED_STEPS = ("failed", "not run")
 _ODD_RUNS_NAMED = 2
+_Columns = dict[str, np.ndarray]
 
 _HEADINGS = {
     "subject": "Subject",
@@ -82,20 +85,21 @@ def quality_checks(results: Results) -> QualityChecks:
     notes = _all_notes(results)
     unfinished = notes.step.isin(UNFINISHED_STEPS)
     tables = results.tables | {"notes": notes[~unfinished]}
-    parts = {
-        name: dict(list(tables[name].groupby("subject")))
-        for name in ("runs", "run_conditions", "rois", "reliability", "notes", "files")
+    reliability = tables["reliability"].astype(dict.fromkeys(KEYS, str))
+    runs = tables["runs"]
+    tables |= {
+        "rois": tables["rois"].merge(reliability, how="left", on=KEYS),
+        "runs": runs.drop(columns=["checksum", "used"]).assign(Remark=np.where(runs.used == 0, "left out", "")),
     }
-    own = {
-        subject: {name: rows.get(subject, tables[name].iloc[:0]) for name, rows in parts.items()}
-        for subject in results.subjects
-    }
+    parts = {name: _by_subject(tables[name], results.subjects) for name in ("rois", "runs", "run_conditions")}
+    own = {subject: {name: rows[subject] for name, rows in parts.items()} for subject in results.subjects}
+    designs = _design_pictures(results)
     return QualityChecks(
         unfinished=_table("Subjects without results", notes.loc[unfinished, ["subject", "step", "reason"]]),
         odd_runs=_odd_runs(results),
-        overview=_table("Each subject at a glance", pd.DataFrame([_overview(*each) for each in own.items()])),
+        overview=_overview(results.subjects, tables),
         left_out=_left_out(pd.concat([_exclusions(results), notes[~unfinished]])),
-        subjects=[_subject_checks(results, *each) for each in own.items()],
+        subjects=[_subject_checks(subject, rows, designs[subject]) for subject, rows in own.items()],
     )
 
 
@@ -109,16 +113,26 @@ def _all_notes(results: Results) -> pd.DataFrame:
     return pd.concat([notes, missing.assign(step=steps)[notes.columns]]).fillna("").drop_duplicates()
 
 
-def _overview(subject: str, tables: dict[str, pd.DataFrame]) -> dict[str, Any]:
-    runs = tables["runs"]
-    return {
-        "subject": subject,
-        "n_runs": len(tables["run_conditions"].drop_duplicates(["task", "run"])),
+def _by_subject(table: pd.DataFrame, subjects: Sequence[str]) -> dict[str, _Columns]:
+    """Plain arrays, since a study has many subjects, and each step of pandas costs much more than their few rows."""
+    columns = {str(name): values.to_numpy() for name, values in table.items() if name != "subject"}
+    rows = table.groupby("subject").indices
+    return {each: {name: values[rows.get(each, [])] for name, values in columns.items()} for each in subjects}
+
+
+def _overview(subjects: Sequence[str], tables: dict[str, pd.DataFrame]) -> DisplayTable:
+    def n_distinct(name: str, *columns: str) -> pd.Series:
+        return tables[name].drop_duplicates(["subject", *columns]).subject.value_counts().reindex(subjects).fillna(0)
+
+    runs = tables["runs"].groupby("subject")
+    measures = {
+        "n_runs": n_distinct("run_conditions", "task", "run"),
         **runs[["n_volumes", "n_censored"]].sum(min_count=1),
         "mean_fd_mm": runs.mean_fd_mm.mean(),
         **runs[["max_fd_mm", "max_vif"]].max(),
-        "n_notes": len(tables["notes"].drop_duplicates(["step", "reason"])),
+        "n_notes": n_distinct("notes", "step", "reason"),
     }
+    return _table("Each subject at a glance", pd.DataFrame(measures, index=subjects).reset_index(names="subject"))
 
 
 def _exclusions(results: Results) -> pd.DataFrame:
@@ -154,35 +168,39 @@ def _left_out(notes: pd.DataFrame) -> DisplayTable:
     return _table("Left out, dropped or noted", rows.assign(**cells))
 
 
-def _subject_checks(results: Results, subject: str, tables: dict[str, pd.DataFrame]) -> SubjectChecks:
-    reliability = tables["reliability"].astype({"task": str, "roi": str})
-    rois = tables["rois"].merge(reliability.drop(columns="subject"), how="left", on=["task", "roi"])
-    runs = tables["runs"]
-    remarks = np.where(runs.used == 0, "left out", "")
-    shown = [
-        _table("ROIs", rois.drop(columns="subject")),
-        _table("Runs", runs.drop(columns=["subject", "checksum", "used"]).assign(Remark=remarks)),
+def _subject_checks(subject: str, tables: dict[str, _Columns], designs: list[DesignPicture]) -> SubjectChecks:
+    own = [
+        _table("ROIs", tables["rois"]),
+        _table("Runs", tables["runs"]),
         _table("Which runs held which conditions", _like_runs(tables["run_conditions"])),
     ]
-    files = tables["files"]
-    paths = {(row.task, str(row.name)): row for row in files[files.kind == "design_matrix"].itertuples()}
-    worst = tables["runs"].sort_values("max_vif", ascending=False, kind="stable").drop_duplicates("task").sort_index()
-    designs = [_design_picture(results, paths[run]) for run in zip(worst.task, worst.run, strict=True) if run in paths]
-    return SubjectChecks(subject, shown, designs)
+    return SubjectChecks(subject, own, designs)
 
 
-def _like_runs(run_conditions: pd.DataFrame) -> pd.DataFrame:
+def _design_pictures(results: Results) -> dict[str, list[DesignPicture]]:
+    """For each subject, the run of each task whose regressors overlap the most."""
+    files, runs = results.tables["files"], results.tables["runs"]
+    paths = {(row.subject, row.task, str(row.name)): row for row in files[files.kind == "design_matrix"].itertuples()}
+    worst = runs.sort_values("max_vif", ascending=False, kind="stable").drop_duplicates(["subject", "task"])
+    pictures: dict[str, list[DesignPicture]] = {subject: [] for subject in results.subjects}
+    for run in worst.sort_index()[["subject", "task", "run"]].itertuples(index=False, name=None):
+        if run in paths and run[0] in pictures:
+            pictures[run[0]].append(_design_picture(results, paths[run]))
+    return pictures
+
+
+def _like_runs(shown: _Columns) -> _Columns:
     """A row for each set of runs that held the same conditions."""
+    by_task: dict[str, dict[str, set[str]]] = {}
+    for task, run, condition in zip(shown["task"], shown["run"], shown["condition"], strict=True):
+        by_task.setdefault(task, {}).setdefault(run, set()).add(condition)
     rows = []
-    for task, shown in run_conditions.groupby("task", sort=False):
-        every = frozenset(shown.condition)
-        held: dict[str, set[str]] = {}
-        for run, condition in zip(shown.run, shown.condition, strict=True):
-            held.setdefault(run, set()).add(condition)
+    for task, held in by_task.items():
+        every = frozenset().union(*held.values())
         for conditions in dict.fromkeys(map(frozenset, held.values())):
             runs = [run for run in held if held[run] == conditions]
-            rows.append({"task": task, "run": ", ".join(runs), "Conditions": _describe(conditions, every)})
-    return pd.DataFrame(rows)
+            rows.append((task, ", ".join(runs), _describe(conditions, every)))
+    return dict(zip(("task", "run", "Conditions"), np.array(rows, object).T, strict=False))
 
 
 def _describe(conditions: frozenset[str], every: frozenset[str]) -> str:
@@ -207,13 +225,13 @@ def _png(values: np.ndarray, colours: str) -> str:
     return base64.b64encode(buffer.getvalue()).decode()
 
 
-def _table(title: str, rows: pd.DataFrame) -> DisplayTable:
+def _table(title: str, rows: pd.DataFrame | _Columns) -> DisplayTable:
     """With headings and rounded numbers, and without the columns that are empty."""
     cells = {}
     for column, values in rows.items():
-        if column in _MEASURES and values.notna().any():
+        if column in _MEASURES and pd.notna(values).any():
             heading, decimals = _MEASURES[column]
             cells[heading] = [number(value, decimals) for value in values]
         elif column not in _MEASURES and any(values):
             cells[_HEADINGS.get(column, column)] = list(values)
-    return DisplayTable(title, pd.DataFrame(cells), tuple(heading for heading, _ in _MEASURES.values()))
+    return DisplayTable(title, pd.DataFrame(cells, dtype=object), tuple(heading for heading, _ in _MEASURES.values()))

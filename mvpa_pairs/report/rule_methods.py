@@ -46,8 +46,11 @@ def rule_facts(results: Results) -> dict[str, Any]:
 def _separate_runs(results: Results) -> dict[str, Any]:
     """Whether the fit took singles and pairs from different runs, and the conditions that could compare their gains."""
     is_separate, shared = False, set()
-    for _, rows in results.tables["run_conditions"].groupby(list(IN_TASK)):
-        shown = pd.crosstab(rows.run, rows.condition)
+    table = results.tables["run_conditions"]
+    cells = table[["run", "condition"]].to_numpy()
+    # Most subjects saw the same conditions in the same runs.
+    for layout_of_runs in {tuple(map(tuple, cells[rows])) for rows in table.groupby(list(IN_TASK)).indices.values()}:
+        shown = pd.crosstab(*map(np.array, zip(*layout_of_runs, strict=True)))
         patterns = Patterns(np.where(shown, 1.0, np.nan)[..., None], list(shown))
         pairs = moments.pairs_shown(patterns, results.design)
         singles = sorted({single for pair in pairs for single in results.design.pairs[pair]})
