@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial, reduce
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -13,16 +14,16 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from mvpa_pairs.combination.corrected.terms import EXPLAINED, GAIN
-from mvpa_pairs.design import PairDesign
 from mvpa_pairs.io.images import open_image, stream_volumes
 from mvpa_pairs.io.meshes import shipped_meshes
 from mvpa_pairs.io.results.folder import Results
 from mvpa_pairs.io.results.saved_parcels import parcel_names
 from mvpa_pairs.io.writing import sidecar_of
 from mvpa_pairs.report.constituents import names_of_maps
-from mvpa_pairs.report.exhibits import Exhibit, file_name, in_parts
+from mvpa_pairs.report.exhibits import Exhibit, file_name
+from mvpa_pairs.report.paging import in_parts
 from mvpa_pairs.report.plots.accuracy import ACCURACY
-from mvpa_pairs.report.plots.brain import mni_template, plot_maps, plot_parcels, plot_rois
+from mvpa_pairs.report.plots.brain import drawable_image, mni_template, plot_maps, plot_parcels, plot_rois
 from mvpa_pairs.report.plots.panels import of_everything
 from mvpa_pairs.report.roi_table import PLACE, mean_by_roi
 from mvpa_pairs.report.style import with_unit
@@ -46,10 +47,12 @@ def rois(results: Results) -> list[Exhibit]:
     views = _views(results, masks)
     caption = "Colour counts the subjects whose ROI has the voxel." * (len(views) < len(masks))
     exhibits = []
-    for name, title, shown in in_parts("rois", "The ROIs on the brain", list(views), _PICTURES_PER_PAGE):
+    for shown in in_parts(list(views), _PICTURES_PER_PAGE):
         images = {view: [_drawable(results, row) for row in views[view].itertuples()] for view in shown}
         background = _background(results, {view: views[view] for view in shown})
-        exhibits.append(Exhibit(name, title, caption, partial(plot_rois, images, background=background)))
+        exhibits.append(
+            Exhibit("rois", "The ROIs on the brain", caption, partial(plot_rois, images, background=background))
+        )
     return exhibits
 
 
@@ -80,11 +83,11 @@ def parcel_maps(results: Results) -> list[Exhibit]:
             for task in known.index.unique("task")
             for row in atlases.itertuples()
         }
-        for stem, title, shown in in_parts(f"parcel_{name}", f"The {name} in each parcel", list(views), _MAPS_PER_PAGE):
+        for shown in in_parts(list(views), _MAPS_PER_PAGE):
             images = {view: _painted(results, next(views[view][0].itertuples()), views[view][1]) for view in shown}
             background = _background(results, {view: views[view][0] for view in shown})
             draw = partial(plot_maps, images, label=label, background=background, limits=limits)
-            exhibits.append(Exhibit(stem, title, caption, draw))
+            exhibits.append(Exhibit(f"parcel_{name}", f"The {name} in each parcel", caption, draw))
     return exhibits
 
 
@@ -92,7 +95,7 @@ def _painted(results: Results, atlas: Any, values: pd.Series) -> Image:
     """Each parcel of a saved atlas, filled with the value that has its ROI's name."""
     image, names = _drawable(results, atlas), parcel_names(results.path(atlas))
     grid, by_number = grid_of(image), np.r_[np.nan, values.reindex(names)].astype(np.float32)
-    return grid.to_image(by_number[np.nan_to_num(grid.values_of(image)).astype(int)])
+    return drawable_image(grid, by_number[np.nan_to_num(grid.values_of(image)).astype(int)])
 
 
 def atlases(results: Results) -> list[Exhibit]:
@@ -117,27 +120,27 @@ def searchlights(results: Results, kind: MapKind, label: str, measure: str, unit
         means, tested = (files[files["name"] == name] for files in (_files(results, k) for k in (kind.mean, kind.p)))
         for task, rows in means.groupby("task", sort=False):
             whole = file_name(kind.subject, task=task, **entity), _place(results, f"{title}: group map", task)
-            for stem, heading, shown in in_parts(*whole, list(rows.roi), _PICTURES_PER_PAGE // 2):
+            for shown in in_parts(list(rows.roi), _PICTURES_PER_PAGE // 2):
                 own = [part[(part.task == task) & part.roi.isin(shown)] for part in (rows, tested)]
                 mean, p = ({row.roi: _drawable(results, row) for row in part.itertuples()} for part in own)
                 draw = partial(
                     plot_maps, mean, label=with_unit(label, unit), background=_background(results, {}), p_values=p
                 )
                 counts = "; ".join(
-                    f"{_count_significant(results.image(row))} in {row.roi}" for row in own[1].itertuples()
+                    f"{_count_significant(open_image(results.path(row)))} in {row.roi}" for row in own[1].itertuples()
                 )
                 passed = (
                     f" The voxels with p < {ALPHA}, corrected for the family-wise error in their ROI, are {counts}."
                 )
-                exhibits.append(Exhibit(stem, heading, caption + passed, draw))
+                exhibits.append(Exhibit(*whole, caption + passed, draw))
         for (task, roi), rows in maps.groupby(["task", "roi"], sort=False):
             name_of_all = file_name(f"{kind.subject}_subjects", task=task, roi=roi, **entity)
             whole = name_of_all, _place(results, f"{title}: each subject in {roi}", task)
-            for stem, heading, shown in in_parts(*whole, list(rows.subject), _PICTURES_PER_PAGE):
+            for shown in in_parts(list(rows.subject), _PICTURES_PER_PAGE):
                 views = {f"sub-{subject}": rows[rows.subject == subject] for subject in shown}
                 images = {view: _drawable(results, next(row.itertuples())) for view, row in views.items()}
                 draw = partial(plot_maps, images, label=with_unit(label, unit), background=_background(results, views))
-                exhibits.append(Exhibit(stem, heading, "" if len(means) else caption, draw, len(means) > 0))
+                exhibits.append(Exhibit(*whole, "" if len(means) else caption, draw, len(means) > 0))
     return exhibits
 
 
@@ -167,48 +170,48 @@ def _overlaid(images: Sequence[Image]) -> Image:
     """Maps of one task, which share a grid. Where several have a value, the first is shown."""
     grid = grid_of(images[0])
     values = reduce(lambda top, under: np.where(np.isnan(top), under, top), map(grid.values_of, images))
-    return grid.to_image(values)
+    return drawable_image(grid, values)
 
 
 def constituent_map_figures(results: Results) -> list[Exhibit]:
-    exhibits = []
+    exhibits, names = [], list(dict.fromkeys(names_of_maps(results.design).values()))
     for task, files in _files(results, "constituent_weights").groupby("task", sort=False):
         every = _views(results, files)
         pooled = " Subjects are averaged where at least half of them have the voxel." * (len(every) < len(files))
         caption = f"The uncorrected weights in the sphere around each voxel.{pooled}"
-        most = max(1, _PICTURES_PER_PAGE // len(set(names_of_maps(results.design).values())))
+        most = max(1, _PICTURES_PER_PAGE // len(names))
         whole = file_name("constituent_maps", task=task), _place(results, "Constituent maps", task)
-        for name, title, shown in in_parts(*whole, list(every), most):
+        for shown, own in product(in_parts(list(every), most), in_parts(names, _PICTURES_PER_PAGE)):
             views = {view: every[view] for view in shown}
             paths = {view: [results.path(row) for row in rows.itertuples()] for view, rows in views.items()}
             grids = {view: _grid(results, next(rows.itertuples())) for view, rows in views.items()}
-            draw = partial(_draw_weight_maps, paths, grids, results.design, _background(results, views), results.space)
-            exhibits.append(Exhibit(name, title, caption, draw))
+            named = {key: name for key, name in names_of_maps(results.design).items() if name in own}
+            draw = partial(_draw_weight_maps, paths, grids, named, _background(results, views), results.space)
+            exhibits.append(Exhibit(*whole, caption, draw))
     return exhibits
 
 
 def _draw_weight_maps(
     paths: Mapping[str, Sequence[Path]],
     grids: Mapping[str, Space],
-    design: PairDesign,
+    names: Mapping[tuple[str, str], str],
     background: Background,
     space_label: str | None,
 ) -> Figure:
-    """`paths` has the subjects' files for each picture. These are on one grid."""
+    """`paths` has the subjects' files for each picture. These are on one grid. Only the maps in `names` are drawn."""
     images, backgrounds = {}, {}
     for view, files in paths.items():
         grid = grids[view]
-        by_subject = (each for path in files for each in _means(_named_volumes(path, design), fewest=1).items())
+        by_subject = (each for path in files for each in _means(_named_volumes(path, names), fewest=1).items())
         for name, mean in _means(by_subject, fewest=len(files) / 2).items():
-            images[f"{view}: {name}"] = _on_a_mesh(grid.to_image(grid.from_frame(mean)), space_label)
+            images[f"{view}: {name}"] = _on_a_mesh(drawable_image(grid, grid.from_frame(mean)), space_label)
             backgrounds[f"{view}: {name}"] = background.get(view) if isinstance(background, Mapping) else None
     shown_on = backgrounds if isinstance(background, Mapping) else background
     return plot_maps(images, label="Weight, uncorrected", background=shown_on)
 
 
-def _named_volumes(path: Path, design: PairDesign) -> Iterator[tuple[str, np.ndarray]]:
+def _named_volumes(path: Path, names: Mapping[tuple[str, str], str]) -> Iterator[tuple[str, np.ndarray]]:
     volumes = json.loads(sidecar_of(path).read_bytes())["Volumes"]
-    names = names_of_maps(design)
     for (pair, term), volume in zip(volumes, stream_volumes(open_image(path)), strict=True):
         if (pair, term) in names:
             yield names[pair, term], volume
@@ -236,7 +239,10 @@ def _grid(results: Results, row: Any) -> Space:
 
 
 def _drawable(results: Results, row: Any) -> Image:
-    return _on_a_mesh(results.image(row), results.space)
+    image = open_image(results.path(row))
+    if not (grid := grid_of(image)).mesh_sizes:
+        return image
+    return _on_a_mesh(drawable_image(grid.with_meshes(results.meshes(row.subject)), frames_of(image)), results.space)
 
 
 def _on_a_mesh(image: Image, space_label: str | None) -> Image:
@@ -251,7 +257,7 @@ def _on_a_mesh(image: Image, space_label: str | None) -> Image:
     meshes = shipped_meshes()
     values = {side: each[: len(meshes[side])] for side, each in grid.by_hemisphere(frames_of(image)).items()}
     coarse = SurfaceSpace.of_sizes({side: len(each) for side, each in values.items()}).with_meshes(meshes)
-    return coarse.to_image(np.concatenate([values[side] for side in coarse.mesh_sizes]))
+    return drawable_image(coarse, np.concatenate([values[side] for side in coarse.mesh_sizes]))
 
 
 def _views(results: Results, files: pd.DataFrame) -> dict[str, pd.DataFrame]:

@@ -1,10 +1,13 @@
 """From a results folder to figures/, methods.md, results.md and report.html."""
 
 import re
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from mvpa_pairs.io.results.folder import RESOLVED_CONFIG, Results
@@ -13,14 +16,14 @@ from mvpa_pairs.report import wording
 from mvpa_pairs.report.brain_exhibits import about_anatomy, parcel_maps
 from mvpa_pairs.report.contents import chapters, quality_exhibits, topics
 from mvpa_pairs.report.display_tables import family_tables, planned_table
-from mvpa_pairs.report.exhibits import draw_exhibits, figure_numbers
+from mvpa_pairs.report.exhibits import Exhibit, draw_exhibits, figure_numbers
 from mvpa_pairs.report.finding import finding
 from mvpa_pairs.report.methods import write_methods
 from mvpa_pairs.report.page import write_page
 from mvpa_pairs.report.quality import quality_checks
 from mvpa_pairs.report.results_text import write_results_text
 from mvpa_pairs.report.roi_table import roi_table
-from mvpa_pairs.report.sections.parts import Chapter
+from mvpa_pairs.report.sections.parts import Chapter, Topic
 from mvpa_pairs.report.shown_rois import with_shown_rois
 from mvpa_pairs.study.analyses.catalogue import load_results
 from mvpa_pairs.study.analyses.decoding_analysis import AVERAGED, tested_on_averages
@@ -64,43 +67,58 @@ def _write(whole: Results, n_jobs: int) -> Path:
     remove_ours([page])
     contents, maps, checks = topics(results), parcel_maps(whole), quality_exhibits(results)
     exhibits = [*maps, *(exhibit for topic in contents for exhibit in topic.exhibits), *checks]
-    pngs = draw_exhibits(exhibits, results.folder / "figures", results.simulated, n_jobs)
-    drawn = [exhibit for exhibit in exhibits if exhibit.name in pngs]
+    texts: dict[str, Any] = {}
+    pages = draw_exhibits(
+        exhibits,
+        results.folder / "figures",
+        results.simulated,
+        n_jobs,
+        meanwhile=lambda: texts.update(_write_texts(whole, results, contents)),
+    )
+    pngs = {each.name: png for own in pages.values() for each, png in own.items()}
+    drawn = [each for own in pages.values() for each in own]
     wanted = _OPENING_WITH_POOLED_RULE if len(whole.tables["rule"]) else _OPENING_FIGURES
     opening = [each for stem in wanted for each in drawn if each.stem == stem][:1]
-    later = {each.name: each for each in drawn if not any(each is first for first in opening)}
-    numbers = figure_numbers([*opening, *later.values()])
-    write_methods(whole, results.folder / "methods.md")
+    numbers = figure_numbers([*opening, *(each for each in drawn if each not in opening)])
     write_results_text(whole, results.folder / "results.md", numbers)
 
-    slopes = set(whole.tables["covariates"].dropna(subset="value").covariate)
-    published = [family for topic in contents if topic.chapter == Chapter.PUBLISHED for family in topic.families]
-    tests = family_tables(results.tables["stats"], published, slopes)
-    rois = roi_table(whole)
+    def later(own: Iterable[Exhibit]) -> list[Exhibit]:
+        return [each for exhibit in own for each in pages[exhibit] if each not in opening]
+
     return write_page(
         "report.html",
         page,
         results=results,
-        facts=_facts(whole),
         links={name: path for name, path in _LINKS.items() if (results.folder / path).exists()},
-        finding=finding(whole),
         opening=opening,
-        planned=planned_table(whole.tables["stats"], slopes),
-        n_rois=whole.tables["rois"].roi.nunique(),
-        n_shown=results.tables["rois"].roi.nunique(),
-        parcel_maps=[each for each in maps if each.name in later],
-        rois=rois,
-        sortable=rois.folded,
-        accuracy_note=f"{AVERAGED}." * tested_on_averages(whole),
-        anatomy=about_anatomy(results),
-        chapters=chapters(contents, later, tests),
+        parcel_maps=later(maps),
+        chapters=chapters([replace(topic, exhibits=later(topic.exhibits)) for topic in contents], texts["tests"]),
         pngs=pngs,
         numbers=numbers,
-        tests=tests,
-        quality=quality_checks(results),
-        quality_exhibits=[each for each in checks if each.name in later],
+        quality_exhibits=later(checks),
         wording=wording,
+        **texts,
     )
+
+
+def _write_texts(whole: Results, results: Results, contents: Sequence[Topic]) -> dict[str, Any]:
+    """Write methods.md, and return those of the page's values that need no figure."""
+    write_methods(whole, results.folder / "methods.md")
+    slopes = set(whole.tables["covariates"].dropna(subset="value").covariate)
+    published = [family for topic in contents if topic.chapter == Chapter.PUBLISHED for family in topic.families]
+    return {
+        "facts": _facts(whole),
+        "finding": finding(whole),
+        "planned": planned_table(whole.tables["stats"], slopes),
+        "n_rois": whole.tables["rois"].roi.nunique(),
+        "n_shown": results.tables["rois"].roi.nunique(),
+        "rois": (rois := roi_table(whole)),
+        "sortable": rois.folded,
+        "accuracy_note": f"{AVERAGED}." * tested_on_averages(whole),
+        "anatomy": about_anatomy(results),
+        "tests": family_tables(results.tables["stats"], published, slopes),
+        "quality": quality_checks(results),
+    }
 
 
 def _facts(results: Results) -> list[str]:
@@ -117,17 +135,21 @@ def _by_its_numbers(name: str) -> tuple[str, str]:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name), name
 
 
+def _ranked(names: pd.Series, order: Sequence[str]) -> np.ndarray:
+    """The place of each name in that order. Others come last."""
+    codes, distinct = names.factorize(use_na_sentinel=False)
+    places = {name: place for place, name in enumerate(order)}
+    return np.array([places.get(name, len(order)) for name in distinct], int)[codes]
+
+
 def _in_order_of_config(results: Results) -> Results:
     """Tasks and ROIs in the order that the user listed them, so that all figures and tables agree."""
     listed = {"task": results.settings["input"].get("task", []), "roi": list(results.settings.get("rois", {}))}
     found = {key: sorted(set(results.tables["rois"][key]), key=_by_its_numbers) for key in listed}
-    ranks = {
-        key: {name: rank for rank, name in enumerate(dict.fromkeys([*names, *found[key]]))}
-        for key, names in listed.items()
-    }
+    orders = {key: list(dict.fromkeys([*names, *found[key]])) for key, names in listed.items()}
 
     def ordered(table: pd.DataFrame) -> pd.DataFrame:
-        keys = [key for key in ranks if key in table]
-        return table.sort_values(keys, key=lambda names: names.map(ranks[names.name]), kind="stable", ignore_index=True)
+        places = [_ranked(table[key], names) for key, names in reversed(orders.items()) if key in table]
+        return table.take(np.lexsort(places)).reset_index(drop=True) if places and len(table) else table
 
     return replace(results, tables={name: ordered(table) for name, table in results.tables.items()})

@@ -1,14 +1,15 @@
 """What the report shows, in order: the topics of each analysis that ran, and the figures of data quality."""
 
 from collections import Counter
-from collections.abc import Collection, Container, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib import import_module
 
 from mvpa_pairs.io.results.folder import Results
 from mvpa_pairs.report import brain_exhibits
-from mvpa_pairs.report.exhibits import Exhibit, in_parts
+from mvpa_pairs.report.exhibits import Exhibit
+from mvpa_pairs.report.paging import in_parts
 from mvpa_pairs.report.participant_topics import participant_topics
 from mvpa_pairs.report.plots import data_quality
 from mvpa_pairs.report.sections.parts import Chapter, ReportSection, Topic, figures_of, has_one_cell
@@ -65,14 +66,13 @@ def topics(results: Results) -> list[Topic]:
     return sorted([*found, *participant_topics(results)], key=lambda topic: topic.chapter)
 
 
-def chapters(contents: Sequence[Topic], figures: Container[str], families: Collection[str]) -> list[ShownChapter]:
-    """The topics that have something to show, given the figures that were drawn and the families that were tested."""
+def chapters(contents: Sequence[Topic], families: Collection[str]) -> list[ShownChapter]:
+    """The topics that have something to show, given the families that were tested."""
     shown: dict[Chapter, list[Topic]] = {}
     for topic in contents:
-        exhibits = [exhibit for exhibit in topic.exhibits if exhibit.name in figures]
         tests = [family for family in topic.families if family in families]
-        if exhibits or tests or any(len(table.cells) for table in topic.tables):
-            shown.setdefault(topic.chapter, []).append(replace(topic, exhibits=exhibits, families=tests))
+        if topic.exhibits or tests or any(len(table.cells) for table in topic.tables):
+            shown.setdefault(topic.chapter, []).append(replace(topic, families=tests))
     parts = []
     for chapter, own in shown.items():
         shared = [note for note, n in Counter(topic.note for topic in own).items() if note and n > 1]
@@ -100,7 +100,9 @@ def quality_exhibits(results: Results) -> list[Exhibit]:
         *brain_exhibits.atlases(results),
         *([] if has_one_cell(results) else by_roi),
         *(
-            Exhibit(name, title, motion, partial(data_quality.plot_motion, runs[runs.subject.isin(subjects)]))
-            for name, title, subjects in in_parts("motion", "Head motion", list(runs.subject.unique()), 32)
+            Exhibit(
+                "motion", "Head motion", motion, partial(data_quality.plot_motion, runs[runs.subject.isin(subjects)])
+            )
+            for subjects in in_parts(list(runs.subject.unique()), 32)
         ),
     ]

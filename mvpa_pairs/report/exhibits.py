@@ -1,28 +1,28 @@
 """A figure of the report before it is drawn, and drawing many of them."""
 
-import math
+import gc
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import product
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
 
 from joblib import Parallel, delayed
 from matplotlib.figure import Figure
 
 from mvpa_pairs.compute import usable_cores, worker_processes
-from mvpa_pairs.errors import NotEstimable
 from mvpa_pairs.io.results.retiring import remove_figures
-from mvpa_pairs.io.writing import file_label, write_bytes
+from mvpa_pairs.io.writing import file_label, read_record, write_bytes, write_record
 from mvpa_pairs.provenance import report_digest
 from mvpa_pairs.report.fonts import font_files
+from mvpa_pairs.report.layout import fix_layout
+from mvpa_pairs.report.paging import pages_of
 from mvpa_pairs.report.style import mark_simulated, save_figure
 from mvpa_pairs.study.cache import content_of, fingerprint
 
-_Item = TypeVar("_Item")
-
 _STORE = ".store"
+_FORMATS = ("pdf", "png")
 # A worker spends as long on its imports as on this many figures.
 _FIGURES_WORTH_A_WORKER = 10
 
@@ -32,7 +32,8 @@ class Exhibit:
     """`draw` raises NotEstimable where the study has nothing to show.
 
     It is a `partial` of a module's function, so that it can be sent to a worker process, and its arguments are all
-    that the figure depends on.
+    that the figure depends on. `pages_of` divides it if it is too long. Exhibits of one name are parts of one figure,
+    and are numbered once they are drawn.
     """
 
     name: str
@@ -51,17 +52,6 @@ def file_name(stem: str, **entities: str) -> str:
     return "_".join([stem, *(f"{key}-{file_label(name)}" for key, name in entities.items())])
 
 
-def in_parts(name: str, title: str, items: Sequence[_Item], most: int) -> Iterator[tuple[str, str, Sequence[_Item]]]:
-    """The name, title and items of each figure, where a page has room for `most` items."""
-    n_parts = math.ceil(len(items) / most)
-    for part in range(n_parts):
-        chunk = items[part * len(items) // n_parts : (part + 1) * len(items) // n_parts]
-        if n_parts == 1:
-            yield name, title, chunk
-        else:
-            yield file_name(name, part=str(part + 1)), f"{title} ({part + 1} of {n_parts})", chunk
-
-
 def figure_numbers(exhibits: Iterable[Exhibit]) -> dict[str, int]:
     """The number of each figure that was drawn, given in the page's order. A stem stands for its first figure."""
     numbers: dict[str, int] = {}
@@ -71,39 +61,95 @@ def figure_numbers(exhibits: Iterable[Exhibit]) -> dict[str, int]:
     return numbers
 
 
-def draw_exhibits(exhibits: Sequence[Exhibit], folder: Path, simulated: bool, n_jobs: int) -> dict[str, Path]:
-    """Replace the figures of an earlier report. Returns the PNG of each exhibit that had something to show.
+def draw_exhibits(
+    exhibits: Sequence[Exhibit], folder: Path, simulated: bool, n_jobs: int, meanwhile: Callable[[], object]
+) -> dict[Exhibit, dict[Exhibit, Path]]:
+    """Replace the figures of an earlier report. One is drawn only if its data or the code changed since it last was.
 
-    A figure is drawn only if its data or the code have changed since it last was.
+    Parameters
+    ----------
+    exhibits : sequence of Exhibit
+        In the order of the page.
+    folder : Path
+        Where the PDFs and PNGs go.
+    simulated : bool
+        Whether each figure says that its data are simulated.
+    n_jobs : int
+        The number of processes that draw, or -1 for all cores.
+    meanwhile : callable
+        What this process does while the workers draw.
+
+    Returns
+    -------
+    dict
+        For each exhibit, its pages under their final names and titles, each with its PNG. One that has nothing to
+        show has no pages.
+
+    Examples
+    --------
+    >>> drawn = draw_exhibits(quality_exhibits(results), Path("figures"), False, 1, print)  # doctest: +SKIP
     """
     store = folder.absolute() / _STORE
-    keys = [fingerprint(report_digest(), font_files(), simulated, content_of(each.draw)) for each in exhibits]
-    finished = {key for key in keys if (store / f"{key}.png").exists() or (store / f"{key}.empty").exists()}
-    due = {key: exhibit for key, exhibit in zip(keys, exhibits, strict=True) if key not in finished}
+    keys = {each: fingerprint(report_digest(), font_files(), simulated, content_of(each.draw)) for each in exhibits}
+    due = {key: exhibit for exhibit, key in keys.items() if _stored_pages(store, key) is None}
+    finished = set(keys.values()) - set(due)
     for path in store.glob("*"):
-        if path.stem not in finished:
+        if path.stem.partition("-")[0] not in finished:
             path.unlink()
     # Processes, since matplotlib's settings are shared between threads.
     with worker_processes():
-        pool = Parallel(max(1, min(usable_cores(n_jobs), len(due) // _FIGURES_WORTH_A_WORKER)), batch_size=1)
-        pool(delayed(_draw)(exhibit, store, key, simulated) for key, exhibit in due.items())
+        n_workers = max(1, min(usable_cores(n_jobs), len(due) // _FIGURES_WORTH_A_WORKER))
+        pool = Parallel(n_workers, batch_size=1, return_as="generator")
+        drawing = pool(delayed(_draw)(exhibit, store, key, simulated) for key, exhibit in due.items())
+        meanwhile()
+        list(drawing)
     remove_figures(folder)
-    shown = {each.name: key for key, each in zip(keys, exhibits, strict=True) if (store / f"{key}.png").exists()}
-    for (name, key), suffix in product(shown.items(), ("pdf", "png")):
-        write_bytes((store / f"{key}.{suffix}").read_bytes(), folder / f"{name}.{suffix}")
-    return {name: folder / f"{name}.png" for name in shown}
+    pages = [(exhibit, stem) for exhibit, key in keys.items() for stem in _stored_pages(store, key) or []]
+    drawn: dict[Exhibit, dict[Exhibit, Path]] = {exhibit: {} for exhibit in exhibits}
+    for (exhibit, stem), page in zip(pages, _numbered([exhibit for exhibit, _ in pages]), strict=True):
+        for suffix in _FORMATS:
+            write_bytes((store / f"{stem}.{suffix}").read_bytes(), folder / f"{page.name}.{suffix}")
+        drawn[exhibit][page] = folder / f"{page.name}.png"
+    return drawn
 
 
-def _draw(exhibit: Exhibit, store: Path, key: str, simulated: bool) -> None:
+def _stored_pages(store: Path, key: str) -> list[str] | None:
+    """The stems of an exhibit's files, or None unless all are there."""
+    stems: list[str] | None = read_record(store / f"{key}.json").get("pages")
+    return stems if all((store / f"{stem}.{suffix}").exists() for stem in stems or [] for suffix in _FORMATS) else None
+
+
+def _numbered(pages: Sequence[Exhibit]) -> Iterator[Exhibit]:
+    n_parts, so_far = Counter(page.name for page in pages), Counter[str]()
+    for page in pages:
+        so_far[page.name] += 1
+        part, of = so_far[page.name], n_parts[page.name]
+        name, title = file_name(page.name, part=str(part)), f"{page.title} ({part} of {of})"
+        yield replace(page, name=name, title=title) if of > 1 else page
+
+
+@contextmanager
+def _collecting_afterwards() -> Iterator[None]:
+    """A figure is a web of cycles. While it grows, Python would search it and all else for garbage again and again.
+
+    With no search meanwhile, the figure is all that the youngest generation holds, and its pixels are freed at once.
+    """
+    was_collecting = gc.isenabled()
+    gc.disable()
     try:
-        figure = exhibit.draw()
-    except NotEstimable:
-        store.mkdir(parents=True, exist_ok=True)
-        (store / f"{key}.empty").touch()
-        return
-    if simulated:
-        mark_simulated(figure)
-    # Matplotlib measures every tick to place an axis label, even an empty one, unless it is told where.
-    for axis in (axis for ax in figure.axes for axis in (ax.xaxis, ax.yaxis) if not axis.get_label_text()):
-        axis.set_label_coords(0, 0)
-    save_figure(figure, store, key)
+        yield
+    finally:
+        gc.collect(0)
+        if was_collecting:
+            gc.enable()
+
+
+@_collecting_afterwards()
+def _draw(exhibit: Exhibit, store: Path, key: str, simulated: bool) -> None:
+    stems: list[str] = []
+    for figure in pages_of(exhibit.draw):
+        if simulated:
+            mark_simulated(figure)
+        fix_layout(figure)
+        stems.append(save_figure(figure, store, f"{key}-{len(stems)}").stem)
+    write_record({"pages": stems}, store / f"{key}.json")

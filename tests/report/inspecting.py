@@ -6,7 +6,7 @@ from itertools import combinations
 from unittest import mock
 
 import numpy as np
-from matplotlib.collections import LineCollection, PathCollection, PolyCollection
+from matplotlib.collections import LineCollection, PathCollection
 from matplotlib.text import Text
 
 
@@ -37,7 +37,7 @@ def label_faults(figure):
 
 def bar_heights(ax):
     """From left to right."""
-    corners = sorted((path.vertices[1] for path in _only(ax, PolyCollection).get_paths()), key=lambda corner: corner[0])
+    corners = sorted((path.vertices[1] for path in ax.collections[0].get_paths()), key=lambda corner: corner[0])
     return [corner[1] for corner in corners]
 
 
@@ -47,7 +47,7 @@ def error_bars(ax):
 
 
 def points(ax):
-    return np.asarray(_only(ax, PathCollection).get_offsets())
+    return np.concatenate([each.get_offsets().data for each in ax.collections if isinstance(each, PathCollection)])
 
 
 def legend(figure):

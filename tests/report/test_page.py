@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from functools import partial
 from itertools import product
 
 import nibabel as nib
@@ -15,7 +16,8 @@ from mvpa_pairs.io.writing import sidecar_of, write_image, write_json
 from mvpa_pairs.report import build, write_report
 from mvpa_pairs.report.brain_exhibits import parcel_maps
 from mvpa_pairs.report.contents import quality_exhibits, topics
-from mvpa_pairs.report.exhibits import Exhibit, figure_numbers, in_parts
+from mvpa_pairs.report.exhibits import Exhibit, draw_exhibits, figure_numbers
+from mvpa_pairs.report.paging import in_parts
 from mvpa_pairs.report.style import PAGE_HEIGHT, new_figure, save_figure
 from mvpa_pairs.simulate.paper_design import paper_design
 from mvpa_pairs.stats.subject_scores import Comparison, planned_tests
@@ -34,7 +36,9 @@ def page_without_drawing(folder):
     """Each figure is one blank picture, since these tests read the text."""
     blank = save_figure(Figure((1, 1)), folder / "figures", "blank")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(build, "draw_exhibits", lambda exhibits, *_: {each.name: blank for each in exhibits})
+        patch.setattr(
+            build, "draw_exhibits", lambda shown, *_, meanwhile: meanwhile() or {e: {e: blank} for e in shown}
+        )
         return write_report(folder)
 
 
@@ -90,11 +94,17 @@ def test_no_table_shows_a_raw_column_or_nan(page):
     assert re.findall(r"\bn_[a-z_]+|\bnan\b", page_text(page)) == []
 
 
-def test_a_figure_that_is_split_is_cited_by_its_first_part():
-    parts = list(in_parts("rois", "ROIs", range(7), most=3))
-    assert [list(items) for _, _, items in parts] == [[0, 1], [2, 3], [4, 5, 6]]
-    exhibits = [Exhibit(name, title, "", new_figure) for name, title, _ in [("summary", "", []), *parts]]
-    assert figure_numbers(exhibits) == {"summary": 1, "rois": 2, "rois_part-1": 2, "rois_part-2": 3, "rois_part-3": 4}
+def small_figure():
+    return new_figure(1, 1).add_subplot().figure
+
+
+def test_a_figure_that_is_split_is_cited_by_its_first_part(tmp_path):
+    parts = in_parts(range(7), most=3)
+    assert [list(items) for items in parts] == [[0, 1], [2, 3], [4, 5, 6]]
+    exhibits = [Exhibit(name, "ROIs", "", partial(small_figure)) for name in ("summary", "rois", "rois", "rois")]
+    pages = [page for own in draw_exhibits(exhibits, tmp_path, False, 1, list).values() for page in own]
+    assert pages[2].title == "ROIs (2 of 3)"
+    assert figure_numbers(pages) == {"summary": 1, "rois": 2, "rois_part-1": 2, "rois_part-2": 3, "rois_part-3": 4}
 
 
 def test_the_rules_figures_have_room_for_long_names(tmp_path):

@@ -36,5 +36,5 @@ def test_each_model_stands_under_its_own_ceiling():
     means = fits.groupby("model", sort=False).mean(numeric_only=True)
     (ax,) = plot_model_fits(fits).axes
     assert bar_heights(ax) == pytest.approx(list(means.correlation))
-    bands = [(band.get_y(), band.get_y() + band.get_height()) for band in ax.patches]
+    bands = [path.vertices[:2, 1] for path in ax.collections[1].get_paths()]
     np.testing.assert_allclose(bands, means[["ceiling_low", "ceiling_high"]])

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
+from matplotlib.figure import Figure
 
 from mvpa_pairs.facespace.models import MODELS
 from mvpa_pairs.facespace.significance import SIGNIFICANCE
@@ -13,6 +14,7 @@ from mvpa_pairs.io.results.saved_tables import read_saved_table
 from mvpa_pairs.io.writing import read_record
 from mvpa_pairs.report.facespace.curves import paradigm_figure
 from mvpa_pairs.report.facespace.parameter_plots import maps_figure
+from mvpa_pairs.report.layout import fix_layout
 from mvpa_pairs.report.page import write_page
 from mvpa_pairs.report.style import save_figure
 from mvpa_pairs.report.wording import number
@@ -102,7 +104,7 @@ def _section(
     figure = paradigm_figure(paradigm, own["curves"], own["thresholds"], front_ends, printed_eq7)
     thresholds, tests = own["thresholds"], own["tests"]
     section = SECTIONS[paradigm]._asdict() | {
-        "curves": save_figure(figure, out / "figures", curves_name, spare_edits=True),
+        "curves": _save(figure, out, curves_name),
         "thresholds": _by_model(
             thresholds.assign(
                 cell=thresholds.threshold.map(_number) + " (" + thresholds.logistic_midpoint.map(_number) + ")"
@@ -124,11 +126,14 @@ def _section(
     if len(maps := own.get("maps", pd.DataFrame())):
         counts = pd.crosstab([maps.front_end, maps.model], maps.verdict)
         counts = counts.reindex(columns=["match", "mismatch", "none"], fill_value=0).stack().rename("cell")
-        section["maps"] = save_figure(
-            maps_figure(maps, front_ends, printed_eq7), out / "figures", maps_name, spare_edits=True
-        )
+        section["maps"] = _save(maps_figure(maps, front_ends, printed_eq7), out, maps_name)
         section["counts"] = _by_model(counts.reset_index(), "verdict", front_ends)
     return section
+
+
+def _save(figure: Figure, out: Path, name: str) -> Path:
+    fix_layout(figure)
+    return save_figure(figure, out / "figures", name, spare_edits=True)
 
 
 def _by_model(table: pd.DataFrame, row: str, front_ends: dict[str, str]) -> pd.DataFrame:

@@ -1,8 +1,9 @@
 """Group means as bars, with their standard errors and a point for each subject."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,20 +14,26 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
+from mvpa_pairs.report.plots.dots import scatter_by_colour
 from mvpa_pairs.report.plots.grid import Grid, available_width, column_width
 from mvpa_pairs.report.plots.labels import (
     CHARACTER,
+    SMALL_LINE,
     characters_in,
     distinct_labels,
+    spaced_ticks,
     text_height,
+    text_width,
 )
 from mvpa_pairs.report.plots.panels import Panel, drawable, split
-from mvpa_pairs.report.style import COLOURS, GREY, INK, TWO_COLUMNS, columns_of
+from mvpa_pairs.report.style import COLOURS, FONT_PT, GREY, INK, TWO_COLUMNS, columns_of
 
 _BAR_INCHES = 0.11
 _WIDEST_BAR_INCHES = 0.32
+_NARROW_BAR_INCHES = 0.07
 _AXIS_INCHES = 0.55
 _FILL_ALPHA = 0.35
+_UPRIGHT_CHARACTERS = 28
 
 
 @dataclass(frozen=True)
@@ -62,14 +69,18 @@ def draw_bars(table: pd.DataFrame, bars: Bars, ax: Axes | None) -> Figure:
 
     scores = _subject_scores(table, bars)
     groups = list(scores.group.unique())
-    grid, panels, per_panel = _lay_out(split(scores, bars.panels), groups, len(colours), ax)
+    # The panels of one ROI and task must fit on a page together.
+    most_rows = 2 if set(bars.panels) <= {"task", "roi"} else 1
+    grid, panels, per_panel, upright = _lay_out(split(scores, bars.panels), groups, len(colours), most_rows, ax)
     group_inches = (grid.width / grid.columns - _AXIS_INCHES) / per_panel
-    labels = dict(zip(groups, distinct_labels(groups, characters_in(group_inches - 0.06), max_lines=4), strict=True))
-    grid.grow(grid.rows * text_height(labels.values()))
+    room = (_UPRIGHT_CHARACTERS, 1) if upright else (characters_in(group_inches - 0.06), 4)
+    labels = dict(zip(groups, distinct_labels(groups, *room), strict=True))
+    grid.grow(grid.rows * (text_width if upright else text_height)(labels.values()))
 
     for panel_ax, ((names, rows), shown) in zip(grid.axes, panels, strict=True):
         _draw_panel(panel_ax, rows[rows.group.isin(shown)], shown, colours, bars, group_inches)
-        panel_ax.set_xticks(range(len(shown)), [labels[name] for name in shown])
+        ticks = spaced_ticks([labels[name] for name in shown], len(shown) * group_inches)
+        panel_ax.set_xticks(*ticks, rotation=90 * upright, fontsize=FONT_PT - upright)
         panel_ax.set(xlim=(-0.5, per_panel - 0.5), ylim=_limits(scores if bars.same_scale else rows, bars))
         panel_ax.set_ylabel(bars.label if grid.starts_row(panel_ax) else "")
         panel_ax.tick_params(labelleft=grid.starts_row(panel_ax) or not bars.same_scale)
@@ -105,13 +116,19 @@ def _subject_scores(table: pd.DataFrame, bars: Bars) -> pd.DataFrame:
 
 
 def _lay_out(
-    panels: list[Panel], groups: list[str], n_series: int, ax: Axes | None
-) -> tuple[Grid, list[tuple[Panel, list[str]]], int]:
-    """Panels side by side where they fit. Where even one does not, its groups go on in further rows."""
+    panels: list[Panel], groups: list[str], n_series: int, most_rows: int, ax: Axes | None
+) -> tuple[Grid, list[tuple[Panel, list[str]]], int, bool]:
+    """Panels side by side where they fit. Where even one does not, its groups go on in further rows.
+
+    Where these would be too many, the bars move together and their names stand upright, as the last value tells.
+    """
     longest = max(map(columns_of, groups))
     group_inches = max(_BAR_INCHES * (n_series + 1), CHARACTER * min(longest, max(11, min(longest / 3, 18))) + 0.08)
     room = available_width(TWO_COLUMNS, ax)
     parts = math.ceil(len(groups) / max(1, int((room - _AXIS_INCHES) / group_inches)))
+    if upright := parts > most_rows:
+        group_inches = SMALL_LINE * n_series
+        parts = min(most_rows, math.ceil(len(groups) * group_inches / (room - _AXIS_INCHES)))
     per_panel = math.ceil(len(groups) / parts)
     panel_inches = max(1.7, per_panel * group_inches + _AXIS_INCHES)
     columns = max(1, min(len(panels), int(room / panel_inches))) if parts == 1 else 1
@@ -119,7 +136,8 @@ def _lay_out(
     pieces = [
         (panel, groups[start : start + per_panel]) for panel in panels for start in range(0, len(groups), per_panel)
     ]
-    return Grid(len(pieces), columns, column_width(1.2 * columns * panel_inches), 1.75, ax), pieces, per_panel
+    grid = Grid(len(pieces), columns, column_width(1.2 * columns * panel_inches), 1.75, ax)
+    return grid, pieces, per_panel, upright
 
 
 def _draw_panel(
@@ -129,21 +147,20 @@ def _draw_panel(
     # A group that lacks a series closes up, so that its bars still stand together.
     slots = scores.series.map(list(colours).index).astype(float).groupby(scores.group).rank(method="dense")
     offsets = slots - (slots.groupby(scores.group).transform("max") + 1) / 2
-    scores = scores.assign(x=scores.group.map(groups.index).astype(float) + step * offsets)
+    scores = scores.assign(
+        x=scores.group.map({name: place for place, name in enumerate(groups)}).astype(float) + step * offsets
+    )
     means = scores.drop_duplicates("x")
-    half = 0.43 * step
-    boxes = [
-        [(x - half, bars.baseline), (x - half, top), (x + half, top), (x + half, bars.baseline)]
-        for x, top in zip(means.x, means.average, strict=True)
-    ]
+    boxes = _boxes(means.x, 0.86 * step, np.full(len(means), bars.baseline), means.average)
     edges = [colours[name] for name in means.series]
     ax.add_collection(PolyCollection(boxes, fc=[to_rgba(edge, _FILL_ALPHA) for edge in edges], ec=edges, lw=0.6))
     if bars.band:
-        bottom, top = (means[bound] for bound in bars.band)
-        ax.bar(means.x, top - bottom, step, bottom, color=GREY, alpha=_FILL_ALPHA, lw=0, zorder=0)
-    size = 5 if scores.subject.nunique() <= 25 else 1.5
-    dots = [to_rgba(colours[name]) for name in scores.series]
-    ax.scatter(scores.x + 0.7 * step * scores.place, scores.score, size, color=dots, lw=0, zorder=3)
+        bands = _boxes(means.x, step, *(means[bound] for bound in bars.band))
+        ax.add_collection(PolyCollection(bands, color=GREY, alpha=_FILL_ALPHA, lw=0, zorder=0))
+    size = 5 if scores.subject.nunique() <= 25 and step * group_inches > _NARROW_BAR_INCHES else 1.5
+    scatter_by_colour(
+        ax, scores.x + 0.7 * step * scores.place, scores.score, scores.series.map(colours), s=size, zorder=3
+    )
     ax.vlines(means.x, means.low, means.high, color=INK, lw=0.9, zorder=4)
     ax.axhline(bars.baseline, color=INK, lw=0.6)
     for guide in bars.guides:
@@ -151,6 +168,13 @@ def _draw_panel(
     ax.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     ax.tick_params(axis="x", length=0)
     ax.spines.bottom.set_visible(False)
+
+
+def _boxes(x: Iterable[float], width: float, bottoms: Iterable[float], tops: Iterable[float]) -> list[Any]:
+    return [
+        [(at - width / 2, bottom), (at - width / 2, top), (at + width / 2, top), (at + width / 2, bottom)]
+        for at, bottom, top in zip(x, bottoms, tops, strict=True)
+    ]
 
 
 def _limits(scores: pd.DataFrame, bars: Bars) -> tuple[float, float]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from importlib.resources import files
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 
 from mvpa_pairs.errors import InputError
 from mvpa_pairs.report.plots.mosaic import draw_mosaic
-from mvpa_pairs.report.plots.slices import Volume
+from mvpa_pairs.report.plots.slices import Volume, template_file
 from mvpa_pairs.report.style import style
-from mvpa_pairs.space import Image, as_space, grid_of, is_image, mask_array, same_grid
+from mvpa_pairs.space import Image, Space, UnreadImage, as_space, grid_of, is_image, mask_array, same_grid
 
 if TYPE_CHECKING:
     from mvpa_pairs.report.plots.mosaic import Images
@@ -92,7 +92,7 @@ def plot_rois(
 def plot_parcels(atlases: Images, *, background: Image | Images | None = None) -> Figure:
     """Draw images that number an atlas's ROIs, in colours that only tell neighbours apart."""
     parcels = {name: as_space(image) for name, image in atlases.items()}
-    images = {name: inside.to_image(inside.values_of(atlases[name])) for name, inside in parcels.items()}
+    images = {name: drawable_image(inside, inside.values_of(atlases[name])) for name, inside in parcels.items()}
     return draw_mosaic(images, None, background, None, None, None, are_parcels=True)
 
 
@@ -109,8 +109,14 @@ def mni_template() -> Image:
     """
     import nibabel
 
-    # nilearn.datasets names this file too, but takes half a second to import.
-    return nibabel.load(str(files("nilearn") / "datasets/data/mni_icbm152_t1_tal_nlin_sym_09a_converted.nii.gz"))
+    return nibabel.load(template_file())
+
+
+def drawable_image(space: Space, values: np.ndarray) -> Image:
+    """An image of `values[voxel]` for these figures. That of a surface needs no nilearn, which is slow to import."""
+    if not space.mesh_sizes:
+        return space.to_image(values)
+    return UnreadImage(space.whole, 1, partial(iter, [space.to_frame(values.astype(np.float32))]))
 
 
 def _named(images: Image | Images) -> Images:
@@ -124,4 +130,4 @@ def _count(masks: Sequence[Image]) -> Image:
         raise InputError("The masks of one ROI are on different grids.", fix="Resample them, or name each one.")
     count = np.sum([mask_array(mask) for mask in masks], axis=0)
     inside = grid_of(masks[0]).where(count > 0)
-    return inside.to_image(inside.from_frame(count))
+    return drawable_image(inside, inside.from_frame(count))

@@ -1,5 +1,6 @@
 """Fitting users' names into the room that a figure has for them."""
 
+import math
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
 
@@ -8,6 +9,8 @@ from mvpa_pairs.report.style import as_label, columns_of
 # What one character and one line of a label take, in inches.
 CHARACTER = 0.062
 LINE = 0.125
+SMALL_LINE = 0.088
+"""A line in the smaller size, set as close to the next as can be read."""
 
 
 def distinct_labels(names: Sequence[str], width: int, max_lines: int) -> list[str]:
@@ -30,6 +33,12 @@ def joined_label(names: Sequence[str], width: int, lines_each: int = 3) -> str:
     if columns_of(together := ", ".join(names)) <= width:
         return as_label(together, width)
     return "\n".join(as_label(name, width, lines_each) for name in names)
+
+
+def spaced_ticks(labels: Sequence[str], inches: float) -> tuple[range, Sequence[str]]:
+    """The places and labels of ticks along this length. Where small lines would overlap, only every nth is kept."""
+    step = max(1, math.ceil(len(labels) * SMALL_LINE / inches - 0.01))
+    return range(0, len(labels), step), labels[::step]
 
 
 def characters_in(inches: float) -> int:

@@ -9,15 +9,17 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from mvpa_pairs.design import PairDesign
+from mvpa_pairs.report.plots.cells import show_cells
 from mvpa_pairs.report.plots.grid import Grid, available_width, column_width
 from mvpa_pairs.report.plots.labels import (
     LINE,
+    SMALL_LINE,
     distinct_labels,
+    spaced_ticks,
     text_width,
 )
 from mvpa_pairs.report.style import FONT_PT, PAGE_HEIGHT, TWO_COLUMNS
 
-_CELL_INCHES = 0.088
 _KEY_INCHES = 0.65
 _LABEL_CHARACTERS = 32
 
@@ -46,7 +48,7 @@ def matrices_per_page(conditions: Collection[str]) -> int:
 
 
 def _wanted_side(n_conditions: int) -> float:
-    return max(1.4, _CELL_INCHES * n_conditions)
+    return max(1.4, SMALL_LINE * n_conditions)
 
 
 def draw_matrices(matrices: Sequence[tuple[Sequence[str], np.ndarray]], matrix: Matrix, ax: Axes | None) -> Figure:
@@ -63,10 +65,11 @@ def draw_matrices(matrices: Sequence[tuple[Sequence[str], np.ndarray]], matrix: 
     grid.grow(text_width(labels) * (1 if len(matrices) % across == 0 else 2) + LINE)
 
     for panel, (title, values) in zip(grid.axes, matrices, strict=True):
-        low, high = matrix.limits
-        image = panel.imshow(values, vmin=low, vmax=high, aspect="auto", interpolation="none")
-        panel.set_yticks(*_ticks(labels if grid.starts_row(panel) else [], side), fontsize=FONT_PT - 1)
-        panel.set_xticks(*_ticks(labels if grid.ends_column(panel) else [], side), fontsize=FONT_PT - 1, rotation=90)
+        image = show_cells(panel, values, clim=matrix.limits)
+        panel.set_yticks(*spaced_ticks(labels if grid.starts_row(panel) else [], side), fontsize=FONT_PT - 1)
+        panel.set_xticks(
+            *spaced_ticks(labels if grid.ends_column(panel) else [], side), fontsize=FONT_PT - 1, rotation=90
+        )
         panel.tick_params(length=0)
         panel.spines[:].set_visible(False)
         if 0 < matrix.divide_at < len(labels):
@@ -75,8 +78,3 @@ def draw_matrices(matrices: Sequence[tuple[Sequence[str], np.ndarray]], matrix: 
         grid.title(panel, title, margin=margins / across)
     grid.colour_bar(image, matrix.label)
     return grid.figure
-
-
-def _ticks(labels: list[str], inches: float) -> tuple[range, list[str]]:
-    step = max(1, math.ceil(len(labels) * _CELL_INCHES / inches - 0.01))
-    return range(0, len(labels), step), labels[::step]

@@ -11,8 +11,9 @@ from matplotlib.figure import Figure
 
 from mvpa_pairs.io.results.folder import Results
 from mvpa_pairs.report.display_tables import DisplayTable
-from mvpa_pairs.report.exhibits import Exhibit, file_name, in_parts
+from mvpa_pairs.report.exhibits import Exhibit, file_name
 from mvpa_pairs.report.narrator import Narrator
+from mvpa_pairs.report.paging import in_parts, rows_with
 from mvpa_pairs.tables import ResultTable
 
 SUMMARY_ROWS = 20
@@ -101,21 +102,19 @@ def figures_of(
         figures = [(file_name(name, task=t), f"{title}, {t}", own) for t, own in cells.groupby("task", sort=False)]
     exhibits = []
     for task_name, task_title, own in figures:
-        for part_name, part_title, rois in in_parts(task_name, task_title, list(own.roi.unique()), per_page):
+        for rois in in_parts(list(own.roi.unique()), per_page):
             kept = partial(
-                _rows_in, tasks=list(own.task), rois=rois, name_tasks=results.tables["rois"].task.nunique() > 1
+                _rows_in, tasks=own.task.unique(), rois=rois, name_tasks=results.tables["rois"].task.nunique() > 1
             )
             draw = partial(plot, kept(rows), **{key: kept(value) for key, value in options.items()})
-            exhibits.append(Exhibit(part_name, part_title, caption, draw))
+            exhibits.append(Exhibit(task_name, task_title, caption, draw))
     return exhibits
 
 
 def _rows_in(table: Any, tasks: Sequence[str], rois: Sequence[str], name_tasks: bool) -> Any:
     if not isinstance(table, pd.DataFrame):
         return table
-    for key, names in (("task", tasks), ("roi", rois)):
-        if key in table:
-            table = table[table[key].isin(names)]
+    table = rows_with(table, task=tasks, roi=rois)
     return table if name_tasks or "task" not in table else table.assign(task="")
 
 

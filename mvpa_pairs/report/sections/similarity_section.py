@@ -8,6 +8,7 @@ from mvpa_pairs.io.results.folder import Results
 from mvpa_pairs.report import brain_exhibits
 from mvpa_pairs.report.exhibits import Exhibit
 from mvpa_pairs.report.narrator import Narrator, each_mean
+from mvpa_pairs.report.paging import in_parts
 from mvpa_pairs.report.plots import rdms
 from mvpa_pairs.report.plots.matrices import matrices_per_page
 from mvpa_pairs.report.sections.parts import Chapter, Passage, ReportSection, Topic, figures_of
@@ -89,7 +90,7 @@ def _distance_exhibits(results: Results) -> list[Exhibit]:
         "Classical multidimensional scaling, with each dimension's share of the variance. Each panel has its own "
         "scale, so noise also fills one. A name is left out where there is no room for it."
     )
-    per_page = matrices_per_page({*distances.a, *distances.b})
+    per_page = matrices_per_page({*distances.a.unique(), *distances.b.unique()})
     show = partial(figures_of, results, each_task=True, design=results.design)
     return [
         *show(rdms.plot_rdms, drawn, "Distances between conditions", matrices + which, per_page=per_page),
@@ -106,10 +107,15 @@ def _model_exhibits(results: Results) -> list[Exhibit]:
         if len(results.subjects) > 1
         else "A noise ceiling needs several subjects."
     )
-    draw = partial(rdms.plot_model_rdms, models, design=results.design)
+    per_page = matrices_per_page({name for matrix in models.values() for name in matrix.index})
+    draws = [
+        partial(rdms.plot_model_rdms, dict(part), design=results.design)
+        for part in in_parts(list(models.items()), per_page)
+    ]
+    predictions = "What each model predicts. It says nothing of a blank cell."
     fits = f"Pearson's correlation with the distances. {ceiling}"
     return [
-        Exhibit("model_rdms", "The models", "What each model predicts. It says nothing of a blank cell.", draw),
+        *(Exhibit("model_rdms", "The models", predictions, draw) for draw in draws),
         *figures_of(results, rdms.plot_model_fits, analysis.MODEL_FITS, "Fit of each model", fits),
         *brain_exhibits.searchlights(results, analysis.MODEL_MAPS, "Correlation", "The model's fit to the distances"),
     ]
