@@ -144,7 +144,8 @@ class Patterns:
             The mean responses.
         """
         total = self.values.sum(axis=0, where=self.shown[:, :, None], dtype=np.float64)
-        return total / self.shown.sum(axis=0)[:, None]
+        total /= self.shown.sum(axis=0)[:, None]
+        return total
 
     def to_image(self, voxel_values: ArrayLike, outside: float = np.nan) -> Image:
         """Put a value for each voxel into an image.
@@ -185,6 +186,23 @@ class Patterns:
         if not shown.any(axis=0).all():
             raise InputError(f"Condition {self.conditions[shown.any(axis=0).argmin()]!r} is NaN in every run.")
         return shown
+
+
+def packed(
+    values: np.ndarray, runs: ArrayLike = True, conditions: ArrayLike = True, voxels: ArrayLike = True
+) -> np.ndarray:
+    """The chosen part of `values[run, condition, voxel]`, moved to the start of its memory, which this overwrites.
+
+    Each choice is a boolean for each place on its axis. A copy of a whole brain's betas would double the peak.
+    """
+    chosen = [np.broadcast_to(each, size) for each, size in zip((runs, conditions, voxels), values.shape, strict=True)]
+    if all(each.all() for each in chosen):
+        return values
+    shape = [each.sum() for each in chosen]
+    result = values.reshape(-1)[: np.prod(shape)].reshape(shape)
+    for target, source in zip(np.ndindex(*shape[:2]), np.argwhere(np.outer(*chosen[:2])), strict=True):
+        result[target] = values[*source][chosen[2]]
+    return result
 
 
 def _names(conditions: Iterable[str]) -> list[str]:

@@ -14,7 +14,7 @@ from mvpa_pairs.glm.fit import fit_run
 from mvpa_pairs.glm.fixed_effects import TMap, fixed_effects_t, share_among_runs
 from mvpa_pairs.glm.run_probe import RunFindings, RunProbe, find_copy
 from mvpa_pairs.glm.time_series import GRAND_MEAN, TimeSeries, grand_mean, sample_run
-from mvpa_pairs.patterns import Patterns
+from mvpa_pairs.patterns import Patterns, packed
 from mvpa_pairs.screening.unlike_runs import MOST_STRENGTH_RATIO, refuse_failed_masks
 from mvpa_pairs.space import Space
 
@@ -125,7 +125,7 @@ class SubjectFit:
         if not usable.any():
             raise NotEstimable("Every voxel that was asked for is NaN or constant in some run.")
         return FirstLevel(
-            Patterns(_keep_voxels(betas, usable), conditions, self._voxels.subset(usable)),
+            Patterns(packed(betas, voxels=usable), conditions, self._voxels.subset(usable)),
             usable,
             n_dropped=self._n_asked - int(usable.sum()),
             findings=findings,
@@ -189,14 +189,3 @@ class SubjectFit:
             cause = f"It holds the same data as {first.name}, so one run would count twice."
             raise InputError(cause, path=second, fix="Restore the right file, or leave one out with [exclude] runs.")
         return found
-
-
-def _keep_voxels(values: np.ndarray, keep: np.ndarray) -> np.ndarray:
-    """`values[..., keep]`, packed into the same memory: a copy of a whole brain's would double the peak."""
-    if keep.all():
-        return values
-    rows = values.reshape(-1, len(keep))
-    packed = values.reshape(-1)[: len(rows) * keep.sum()].reshape(len(rows), -1)
-    for target, row in zip(packed, rows, strict=True):
-        target[:] = row[keep]
-    return packed.reshape(*values.shape[:-1], -1)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mvpa_pairs.patterns import Patterns
+from mvpa_pairs.patterns import Patterns, packed
 from mvpa_pairs.screening.agreement import PLAINLY, PROBABLY, Dissent, dissenting_runs, run_agreement
 from mvpa_pairs.screening.spoilt_betas import FEWEST_VOXELS, odd_sizes, pattern_sizes, wild_voxels
 
@@ -66,13 +66,19 @@ def screen_runs(values: np.ndarray) -> RunScreening:
     return RunScreening(np.nanmean(sizes, axis=1), agreement, odd_size, dissents, sorted(doubtful))
 
 
-def leave_out(patterns: Patterns, used: np.ndarray, drop_wild: bool = True) -> tuple[Patterns, np.ndarray]:
-    """The `used[run, condition]` betas, without runs that have none or wild voxels; and bool[voxel] of those kept."""
-    if (used != patterns.shown).any() or not used.any(axis=1).all():
-        values = np.where(used[:, :, None], patterns.values, np.nan)[used.any(axis=1)]
-        patterns = Patterns(values, patterns.conditions, patterns.space)
-    keep = ~(wild_voxels(patterns.values, patterns.shown) & drop_wild)
-    return patterns.within(keep), keep
+def leave_out(
+    patterns: Patterns, used: np.ndarray, drop_wild: bool = True, overwrite: bool = False
+) -> tuple[Patterns, np.ndarray]:
+    """The `used[run, condition]` betas, without runs that have none or wild voxels; and bool[voxel] of those kept.
+
+    With `overwrite` the result may take the memory of `patterns`, which must then not be used again.
+    """
+    keep, runs = ~(wild_voxels(patterns.values, used & patterns.shown) & drop_wild), used.any(axis=1)
+    if keep.all() and runs.all() and (used == patterns.shown).all():
+        return patterns, keep
+    values = patterns.values if overwrite else patterns.values.copy()
+    values[~used] = np.nan
+    return Patterns(packed(values, runs, voxels=keep), patterns.conditions, patterns.space.subset(keep)), keep
 
 
 def without_spoilt(rois: Sequence[Patterns]) -> list[Patterns]:

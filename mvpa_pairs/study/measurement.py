@@ -137,7 +137,7 @@ class Measurement:
         del make_betas
         listed = saved.tables["files"].itertuples() if saved.files else ()
         images = [self.folder.out / str(row.path) for row in listed if row.kind == "betas"]
-        patterns = read_saved_betas(images, voxels.meshes).select(task.conditions) if images else None
+        patterns = read_saved_betas(images, voxels.meshes, task.conditions) if images else None
         measured = saved.kept.get("runs", {})
         if "n_censored" in measured:
             self._refuse_copied_runs(task.task, task.run_labels, measured["checksum"])
@@ -150,7 +150,7 @@ class Measurement:
             lost, inside = rois.lost[roi] | {"n_without_data": len(mask) - int(keep.sum())}, None
             places = np.flatnonzero(keep)
             if patterns and len(places):
-                inside, tame = quality.clean(patterns.within(keep))
+                inside, tame = quality.clean(patterns.within(keep), overwrite=len(rois.masks) == 1 or not keep.all())
                 lost["n_wild"], places = len(places) - inside.n_voxels, places[tame]
             own_residuals = residuals and residuals.within(places)
             yield RoiData(task.task, roi, quality.run_labels, inside, own_residuals, lost, atlas_of.get(roi, ""))
@@ -170,12 +170,12 @@ class Measurement:
         )
         refuse_copies_between(pd.DataFrame(self.checksums), "task")
 
-    def save_betas(self, output: Output, task: TaskPlan, patterns: Patterns) -> None:
-        """Write an image for each run."""
+    def save_betas(self, output: Output, task: TaskPlan, patterns: Patterns, voxels: Space | None = None) -> None:
+        """Write an image for each run, of all the patterns' voxels or of those among `voxels`."""
         rows = {}
         for run, label in enumerate(task.run_labels):
             path = self.folder.file("betas.nii.gz", label, task=task.task, space=self.plan.space)
-            image, *others = write_run_betas(patterns, run, path)
+            image, *others = write_run_betas(patterns, run, path, voxels)
             rows[image] = {"kind": "betas", "name": label}
             output.files += others
         output.list_files(rows, self.folder.out)

@@ -19,6 +19,7 @@ from mvpa_pairs.tables import ODD_RUNS_STEP, RUN_CONDITIONS, RUNS
 
 _CHECK_THE_LABELS = "Check that each has its own events or labels, and is aligned with the others."
 _MOST_VOLUMES_LISTED = 10
+_VALUES_JUDGED = 10_000
 
 
 class TaskQuality:
@@ -62,9 +63,9 @@ class TaskQuality:
         cells = [(task.task, labels[run], conditions[name]) for run, name in np.argwhere(self._used)]
         overview.add(RUN_CONDITIONS, pd.DataFrame(cells, columns=["task", "run", "condition"]))
 
-    def clean(self, patterns: Patterns) -> tuple[Patterns, np.ndarray]:
+    def clean(self, patterns: Patterns, overwrite: bool = False) -> tuple[Patterns, np.ndarray]:
         """An ROI's patterns without the runs, betas and voxels that are left out, and bool[voxel] of those kept."""
-        return leave_out(patterns, self._used, self._exclude.wild_voxels)
+        return leave_out(patterns, self._used, self._exclude.wild_voxels, overwrite)
 
     def _judge_sizes(self, found: RunScreening) -> None:
         for run in np.flatnonzero(found.odd_size.any(axis=1)).tolist():
@@ -120,10 +121,14 @@ def note_spoilt_volumes(output: Output, labels: Sequence[str], spoilt: Iterable[
 
 def checksums_of(values: np.ndarray) -> list[str]:
     """For each run of `values[run, condition, voxel]`. Empty where two runs could be equal by chance."""
-    runs = (run[~np.isnan(run)].astype(np.float32) for run in values)
-    return [
-        hashlib.sha256(run).hexdigest()[:16] if len(np.unique(run[:10_000])) >= FEWEST_VOXELS else "" for run in runs
-    ]
+    checksums = []
+    for run in values:
+        digest, start = hashlib.sha256(), np.empty(0, np.float32)
+        for pattern in run:
+            digest.update(numbers := pattern[~np.isnan(pattern)].astype(np.float32, copy=False))
+            start = np.append(start, numbers[: _VALUES_JUDGED - len(start)])
+        checksums.append(digest.hexdigest()[:16] if len(np.unique(start)) >= FEWEST_VOXELS else "")
+    return checksums
 
 
 def refuse_copies_between(runs: pd.DataFrame, owner: str) -> None:

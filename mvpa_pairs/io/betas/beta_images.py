@@ -1,11 +1,12 @@
 """Betas that are stored as images, and the table that lists them."""
 
+import math
 import os
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cache, partial, reduce
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -138,7 +139,7 @@ class OpenedBetas:
         for beta in sorted(betas, key=lambda beta: (beta.path, beta.volume or 0)):
             by_run[beta.run].append(beta)
         with closing(_VolumeReader(self._images)) as reader:
-            runs = [_read_run(by_run[run], reader) for run in sorted(by_run)]
+            runs = [_read_run(by_run[run], reader, self.grid.shape) for run in sorted(by_run)]
         masks = [valid for valid, _, _ in runs]
         mask = np.all(masks, axis=0)
         if not mask.any():
@@ -151,7 +152,9 @@ class OpenedBetas:
         for of_run in values:
             valid, shown, means = runs.pop(0)
             of_run[:] = np.nan
-            of_run[list(map(conditions.index, shown))] = means.compress(mask[valid], axis=1)
+            keep = mask[valid]
+            for condition, mean in zip(shown, means, strict=True):
+                of_run[conditions.index(condition)] = mean[keep]
         refuse_copied_runs(values, [run.label for run in sorted(by_run)], conditions, betas[0].path.parent)
         n_dropped = int(np.any(masks, axis=0).sum() - mask.sum())
         return Patterns(values, conditions, self.grid.where(mask)), n_dropped
@@ -188,24 +191,39 @@ class _VolumeReader:
         deque(self._volumes, maxlen=0)
 
 
-def _read_run(betas: list[BetaImage], reader: _VolumeReader) -> tuple[np.ndarray, list[str], np.ndarray]:
+def _read_run(
+    betas: list[BetaImage], reader: _VolumeReader, shape: tuple[int, ...]
+) -> tuple[np.ndarray, list[str], np.ndarray]:
     """bool[x, y, z] of the voxels that the run has, its conditions, and their means[condition, voxel]."""
-    totals: dict[str, np.ndarray] = {}
+    # Most of an image is outside the brain, so totals are kept only for the places that some beta has a value in.
+    shown = list(dict.fromkeys(beta.condition for beta in betas))
+    totals, places = np.zeros((len(shown), 0), np.float32), np.empty(0, np.intp)
+    is_listed, is_finite = np.zeros(math.prod(shape), bool), np.ones(math.prod(shape), bool)
     for beta in betas:
-        volume = reader.read(beta.path, beta.volume or 0)
-        if not (beta.is_modulator or (np.abs(volume) > 0).any()):
+        volume = reader.read(beta.path, beta.volume or 0).ravel(order="F")
+        has_value = np.abs(volume) > 0
+        if not (beta.is_modulator or has_value.any()):
             fix = "Remove its row: the run did not show this condition."
             raise InputError(f"The beta of {beta.condition!r} is empty in every voxel.", path=beta.path, fix=fix)
-        totals[beta.condition] = totals.get(beta.condition, 0) + np.float32(beta.weight) * volume
+        places = np.append(places, np.flatnonzero(has_value & ~is_listed))
+        is_listed |= has_value
+        is_finite &= np.isfinite(volume)
+        if (room := totals.shape[1]) < len(places):
+            totals = np.pad(totals, [(0, 0), (0, len(places) - room + room // 20)])
+        totals[shown.index(beta.condition), : len(places)] += np.float32(beta.weight) * volume.take(places)
     # Outside the brain, SPM writes NaN. FSL, AFNI and nilearn write 0.
-    valid = reduce(np.logical_and, map(np.isfinite, totals.values()))
-    valid &= reduce(np.logical_or, (total != 0 for total in totals.values()))
+    usable = np.flatnonzero(totals.any(axis=0) & np.isfinite(totals).all(axis=0))
+    numbers = np.full(math.prod(shape), -1)
+    numbers[places[usable]] = usable
+    numbers = np.where(is_finite, numbers, -1).reshape(shape, order="F")
+    order = numbers[valid := numbers >= 0]
     # The two halves of a beta are one beta.
     counts = Counter(
         beta.condition for beta in betas if beta.hemisphere == betas[0].hemisphere and not beta.is_modulator
     )
-    shown, places = list(totals), np.nonzero(valid)
-    return valid, shown, np.array([totals.pop(condition)[places] / counts[condition] for condition in shown])
+    for total, condition in zip(totals, shown, strict=True):
+        total[: len(order)] = total[order] / counts[condition]
+    return valid, shown, totals[:, : len(order)]
 
 
 def _check_volume(beta: BetaImage, image: Image) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
+import numpy as np
 import pandas as pd
 
 from mvpa_pairs.combination.reliability import noise_ceiling, reliability
@@ -34,7 +35,7 @@ def _in_roi(roi: Roi) -> None:
 
 
 def _describe(step: RoiStep, patterns: Patterns, design: PairDesign) -> None:
-    means = patterns.mean_over_runs().mean(axis=1)
+    means = np.nanmean(patterns.values.mean(axis=2, dtype=np.float64), axis=0)
     step.add(RESPONSES, pd.DataFrame({"condition": patterns.conditions, "beta": means}))
     row = {}
     with step.unless_too_few("reliability"):

@@ -14,7 +14,7 @@ import pandas as pd
 from mvpa_pairs.errors import InputError
 from mvpa_pairs.io.run_names import RunName
 from mvpa_pairs.io.tabular.labelled_table import LabelledTable
-from mvpa_pairs.patterns import Patterns
+from mvpa_pairs.patterns import Patterns, packed
 from mvpa_pairs.study.config.inputs import LABEL, OWN_LABEL
 from mvpa_pairs.study.config.study import StudyConfig
 from mvpa_pairs.study.sources.conditions import (
@@ -191,12 +191,13 @@ class BetaSource(ABC, Generic[Listing]):
 
 
 def less_baseline(patterns: Patterns, baseline: list[str]) -> Patterns:
-    """The other conditions, each minus the mean of the `baseline` conditions in its run."""
+    """The other conditions, each minus the mean of the `baseline` conditions in its run. It overwrites `patterns`."""
     if not baseline:
         return patterns
-    analysed = patterns.select([name for name in patterns.conditions if name not in baseline])
     level = patterns.select(baseline).values.mean(axis=1, keepdims=True)
-    return Patterns(analysed.values - level, analysed.conditions, analysed.space)
+    values = packed(patterns.values, conditions=[name not in baseline for name in patterns.conditions])
+    values -= level
+    return Patterns(values, [name for name in patterns.conditions if name not in baseline], patterns.space)
 
 
 def _baseline_betas(

@@ -98,7 +98,7 @@ def _in_rois(task: ImageTask, measurement: Measurement) -> Iterator[RoiData]:
     masks = measurement.masks(given.space, task=task.task)
 
     def copy(voxels: Space, output: Output) -> None:
-        measurement.save_betas(output, task, given.within(voxels))
+        measurement.save_betas(output, task, given, voxels)
         output.kept["runs"] = {"checksum": checksums_of(given.values)}
 
     return measurement.in_masks(task, masks, "betas", content_of(given), copy)
