@@ -4,6 +4,7 @@ import pytest
 from nilearn.masking import apply_mask
 
 import mvpa_pairs as mp
+from mvpa_pairs.patterns import packed
 
 
 @pytest.fixture
@@ -74,3 +75,13 @@ def test_names_and_masks_of_the_wrong_type_are_never_guessed_at():
         mp.Patterns(patterns.values, patterns.conditions, "mask.nii.gz")
     with pytest.raises(mp.InputError, match="mask image"):
         patterns.within("mask.nii.gz")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_packing_gives_what_indexing_gives_in_the_same_memory(seed):
+    rng = np.random.default_rng(seed)
+    values = rng.normal(size=(4, 5, 30))
+    chosen = [np.append(rng.random(size - 1) < 0.6, True) for size in values.shape]
+    expected, result = values[np.ix_(*chosen)], packed(values, *chosen)
+    np.testing.assert_array_equal(result, expected)
+    assert np.shares_memory(result, values)

@@ -14,8 +14,10 @@ from mvpa_pairs.glm.design_matrix import RunDesign
 
 _AR_STEPS = 100
 _ROUNDING = 1e-14
-_VALUES_A_BLOCK = 2**19
-_MIN_VOXELS_A_BLOCK = 2048
+_VALUES_A_BLOCK = 2**20
+_MIN_VOXELS_A_BLOCK = 4096
+_VALUES_A_TILE = 2**15
+_MIN_VOXELS_A_TILE = 128
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ def fit_run(series: np.ndarray, design: RunDesign, noise_model: str, keep_residu
     )
     solve = {"ols": model.solve_white, "ar1": model.solve_autoregressive}[noise_model]
     for block in fitting_blocks(*series.shape):
-        coordinates = solve(series[:, block].astype(np.float64))
+        coordinates = solve(series[:, block])
         fit.betas[:, block] = model.to_betas @ coordinates
         if fit.residuals is not None:
             fit.residuals[:, block] = series[:, block] - model.basis @ coordinates
@@ -78,16 +80,15 @@ class _Model:
         self.ends = np.linalg.qr(self.basis[self.last_volumes]).R
 
     def solve_white(self, series: np.ndarray) -> np.ndarray:
-        return self.basis.T @ series
+        return np.hstack([self.basis.T @ tile for tile in _tiles(series)])
 
     def solve_autoregressive(self, series: np.ndarray) -> np.ndarray:
         # All that is needed of the residuals follows from these products, so they are never formed.
-        coordinates, neighbours = series.T @ self.basis, series.T @ self.neighbour_sums
+        by_tile = zip(*map(self._products, _tiles(series)), strict=True)
+        coordinates, neighbours, total, lagged = map(np.concatenate, by_tile)
         gradient = neighbours - coordinates * self.lag_terms
-        total = column_dots(series, series)
         squares = np.maximum(total - np.vecdot(coordinates, coordinates), _ROUNDING * total + np.finfo(float).tiny)
-        lagged = column_dots(series[1:], series[:-1]) - np.vecdot(coordinates, neighbours + gradient) / 2
-        lagged -= column_dots(series[self.before_gaps], series[self.before_gaps + 1])
+        lagged -= np.vecdot(coordinates, neighbours + gradient) / 2
         n_neighbours = max(len(series) - len(self.last_volumes), 1)
         autocorrelation = (lagged / n_neighbours) / (squares / len(series))
         steps = (autocorrelation.clip(-1, 1) * _AR_STEPS).astype(np.int8)
@@ -99,6 +100,12 @@ class _Model:
         gradient += np.dot(rho[:, None] * last_residuals, last_basis)
         gradient *= -rho[:, None]
         return (coordinates + self._solve_whitened(gradient, steps)).T
+
+    def _products(self, series: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Each voxel's products with the basis, with its neighbour sums, with itself, and with its own next volume."""
+        across_gaps = column_dots(series[self.before_gaps], series[self.before_gaps + 1])
+        lagged = column_dots(series[1:], series[:-1]) - across_gaps
+        return series.T @ self.basis, series.T @ self.neighbour_sums, column_dots(series, series), lagged
 
     def _solve_whitened(self, gradient: np.ndarray, steps: np.ndarray) -> np.ndarray:
         """`gradient[voxel, basis]` times the inverse of each voxel's Gram matrix, by Woodbury's identity."""
@@ -112,6 +119,12 @@ class _Model:
         for inverse, voxels in zip(inverses, groups, strict=True):
             gradient[voxels] = gradient[voxels] @ inverse
         return gradient
+
+
+def _tiles(series: np.ndarray) -> Iterator[np.ndarray]:
+    """`series[volume, voxel]` in float64, in stretches of voxels that stay in the processor's cache."""
+    size = max(_VALUES_A_TILE // len(series), _MIN_VOXELS_A_TILE)
+    return (series[:, start : start + size].astype(np.float64) for start in range(0, series.shape[1], size))
 
 
 def fitting_blocks(n_volumes: int, n_voxels: int) -> list[slice]:

@@ -38,8 +38,9 @@ def wild_voxels(values: np.ndarray, usable: np.ndarray) -> np.ndarray:
     squares, noise = np.zeros((2, values.shape[2]))
     for condition in np.flatnonzero(counts):
         betas = values[usable[:, condition], condition].astype(np.float64)
-        squares += np.square(betas).sum(axis=0)
-        noise += np.square(betas - betas.mean(axis=0)).sum(axis=0)
+        squares += np.einsum("rv,rv->v", betas, betas)
+        betas -= betas.mean(axis=0)
+        noise += np.einsum("rv,rv->v", betas, betas)
     size, noise = np.sqrt(squares), np.sqrt(noise)
     usual_size, usual_noise = np.quantile([size, noise], 0.75, axis=1)
     if usual_noise > 0:

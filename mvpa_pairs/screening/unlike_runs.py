@@ -1,9 +1,9 @@
 """Runs whose design or brain mask is unlike that of the others."""
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
 
 import numpy as np
-import pandas as pd
 
 from mvpa_pairs.errors import InputError
 from mvpa_pairs.screening.spoilt_betas import FEWEST_VOXELS
@@ -32,12 +32,15 @@ def unlike_regressors(strengths: Mapping[str, Mapping[str, float]]) -> dict[str,
     >>> unlike_regressors({"run-1": {"face": 3.0, "body": 3.1}, "run-2": {"face": 2.9, "body": 0.1}})
     {'run-2': ['body']}
     """
-    table = pd.DataFrame(list(strengths.values()), index=list(strengths), dtype=float).clip(lower=1e-6)
+    names = sorted({name for of_run in strengths.values() for name in of_run})
+    if not names:
+        return {}
+    table = np.array([[of_run.get(name, np.nan) for name in names] for of_run in strengths.values()]).clip(min=1e-6)
     # Placeholders can outnumber a condition's true runs, so they are held against its best run, not its median.
-    ordinary = table.where(table <= MOST_STRENGTH_RATIO * table.max(axis=1).median())
-    best = ordinary.max().fillna(table.max())
+    is_ordinary = table <= MOST_STRENGTH_RATIO * np.nanmedian(np.fmax.reduce(table, axis=1))
+    best = np.fmax.reduce(np.where(is_ordinary | ~is_ordinary.any(axis=0), table, np.nan))
     unlike = (table < best / MOST_STRENGTH_RATIO) | (table > best * MOST_STRENGTH_RATIO)
-    return {str(run): sorted(table.columns[row]) for run, row in unlike.iterrows() if row.any()}
+    return {run: list(compress(names, row)) for run, row in zip(strengths, unlike, strict=True) if row.any()}
 
 
 def refuse_failed_masks(masks: Sequence[np.ndarray], labels: Sequence[str]) -> None:

@@ -1,7 +1,7 @@
 """From a subject's BOLD files to run-wise betas and localizer t-maps."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -106,6 +106,7 @@ def fit_betas(
         )
     except ValidationError as error:
         raise InputError.of(Problem(f"{each['loc'][0]}: {each['msg']}.") for each in error.errors()) from None
+    runs = [replace(run, opened=run.image) for run in runs]
     if meshes:
         mask_img = (common_brain_mask(runs) if mask_img is None else as_space(mask_img)).with_meshes(meshes)
     patterns = fit_runs(runs, mask_img, settings, n_jobs=n_jobs).patterns

@@ -68,3 +68,14 @@ def test_refusals(folder, text, message):
     write_image(folder / "zeros.nii", np.zeros(SHAPE))
     with pytest.raises(InputError, match=message):
         load_beta_images(write(folder / "betas.csv", text))
+
+
+def test_betas_that_are_zero_in_different_voxels_keep_their_places(tmp_path):
+    sparse = np.where(np.random.default_rng(1).random(FLAT.shape) < 0.3, FLAT, 0)
+    write_image(tmp_path / "all.nii.gz", np.moveaxis(sparse.reshape(VOLUMES.shape), 0, -1))
+    rows = [f"{trial},{name},all.nii.gz,{trial}" for trial, name in enumerate("babab")]
+    table = write(tmp_path / "betas.csv", "\n".join(["trial,condition,path,volume_from_0", *rows]))
+    patterns, has_data = load_beta_images(table, screen=False), sparse.any(axis=0)
+    np.testing.assert_array_equal(patterns.mask.ravel(), has_data)
+    expected = np.array([sparse[1::2].mean(axis=0), sparse[::2].mean(axis=0)])
+    np.testing.assert_allclose(patterns.values[0], expected[:, has_data], rtol=1e-6)
