@@ -28,7 +28,13 @@ from mvpa_pairs.study.parallel import Workers, workers
 from mvpa_pairs.study.participant import Readiness, SubjectOutcome, readiness, record_failure, run_subject
 from mvpa_pairs.study.snapshots import recall, remember, snapshot
 from mvpa_pairs.study.sources.display_design import with_displays
-from mvpa_pairs.study.sources.subjects import find_subjects, list_subjects, no_runs_left, refuse_unmatched
+from mvpa_pairs.study.sources.subjects import (
+    find_subjects,
+    list_subjects,
+    no_runs_left,
+    refuse_unmatched,
+    subject_labels,
+)
 from mvpa_pairs.study.subject_folder import SubjectFolder
 from mvpa_pairs.tables import NOTES, ODD_RUNS_STEP
 from mvpa_pairs.version import __version__
@@ -191,7 +197,7 @@ def _run_levels(
 ) -> StudyOutcome:
     earlier = read_record(out / GROUP_RECORD)
     refuse_newer_format(earlier, out)
-    study = with_displays(study, dataset)
+    study = with_displays(study, dataset, subject_labels(participants))
     folder_of = partial(SubjectFolder, dataset, out, study)
     asked_for = group = [folder_of(subject) for subject in list_subjects(dataset, study, participants)]
     if level is None and participants:

@@ -11,7 +11,13 @@ import pandas as pd
 from mvpa_pairs.errors import Problems, first_few
 from mvpa_pairs.study.config.loading import ConfigSource, as_config
 from mvpa_pairs.study.sources.display_design import with_displays
-from mvpa_pairs.study.sources.subjects import find_subjects, inspect_subject, no_runs_left, refuse_unmatched
+from mvpa_pairs.study.sources.subjects import (
+    find_subjects,
+    inspect_subject,
+    no_runs_left,
+    refuse_unmatched,
+    subject_labels,
+)
 
 
 @dataclass(frozen=True)
@@ -70,7 +76,7 @@ def check_study(dataset: str | PathLike[str], config: ConfigSource, labels: Sequ
     folder, study = Path(dataset), as_config(config)
     problems, subjects = Problems(), []
     with problems.collect():
-        study = with_displays(study, folder)
+        study = with_displays(study, folder, subject_labels(labels))
         subjects = find_subjects(folder, study, labels, problems)
     tables: dict[tuple[str, str], pd.DataFrame] = {}
     subjects_of_note = defaultdict(list)

@@ -153,3 +153,19 @@ def test_planted_attention_comes_back_from_bold(tmp_path):
     assert not mp.run_study(folder, tmp_path / "out", config, "participant", n_jobs=1).failures
     weights = pd.read_csv(tmp_path / "out/sub-01/tables/part_weights.tsv", sep="\t").groupby("role").weight.mean()
     assert weights.to_dict() == pytest.approx({"attended": 0.8, "ignored": 0.2}, abs=0.04)
+
+
+def test_another_subjects_unreadable_events_stop_only_what_depends_on_them(tmp_path, caplog):
+    config = {"input": {"task": "view"}, "displays": DISPLAYS, "searchlight": {"rois": []}}
+    folder, out = dataset_of(tmp_path / "data", CUED[:3], CUED), tmp_path / "out"
+    events = next((folder / "sub-02").rglob("*run-1_events.tsv"))
+    intact = events.read_bytes()
+    events.write_bytes(b"")
+    assert not mp.run_study(folder, out, config, "participant", ["sub-01"], n_jobs=1).failures
+    assert "leaves out sub-02" in caplog.text
+    for level, labels in [("participant", ["02"]), ("group", None)]:
+        with pytest.raises(mp.InputError, match="The file is empty"):
+            mp.run_study(folder, out, config, level, labels, n_jobs=1)
+    events.write_bytes(intact)
+    with pytest.raises(mp.InputError, match="different settings: displays"):
+        mp.run_study(folder, out, config, "group", ["01"], n_jobs=1)

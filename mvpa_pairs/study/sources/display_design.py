@@ -1,9 +1,11 @@
 """From events columns that say what stood where, to conditions and to the design that they make."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -99,22 +101,36 @@ class DisplayReader:
         return Display(parts, other_cue=cue if len(parts) > 1 else "")
 
 
-def with_displays(config: StudyConfig, dataset: Path) -> StudyConfig:
+def with_displays(config: StudyConfig, dataset: Path, subjects: Collection[str] = ()) -> StudyConfig:
     """The config with the design that its [displays] give, if it has them.
 
-    Every subject's events are read, so that jobs which analyse one subject each agree on the design.
+    Every subject's events are read, so that jobs which analyse one subject each agree on the design. If the job is
+    for some `subjects` only, another subject whose events cannot be read counts as not yet scanned. That is safe,
+    as saved results hold their design, and are refused or made again if the repaired events change it.
     """
     if config.displays is None or not dataset.is_dir():
         return config
     reader, problems = DisplayReader(config.displays, ConditionNames(config), config.input.condition_column), Problems()
     first_seen: dict[Display, Path] = {}
+
+    @cache  # All subjects may inherit one file.
+    def displays_in(path: Path) -> list[Display]:
+        return [row for row in dict.fromkeys(reader.rows(reader.table(path))) if isinstance(row, Display)]
+
     if not (paths := _events_files(config, dataset)):
         return config  # The subjects' plans say why there are no events.
-    for path in paths:
-        with problems.collect():
-            for row in reader.rows(reader.table(path)):
-                if isinstance(row, Display):
-                    first_seen.setdefault(row, path)
+    asked_for = subjects or paths
+    for subject, of_subject in paths.items():
+        found, own_problems = [], problems if subject in asked_for else Problems()
+        for path in of_subject:
+            with own_problems.collect():
+                found += [(display, path) for display in displays_in(path)]
+        if own_problems and subject not in asked_for:
+            warning = "The design of [displays] leaves out sub-%s for now, whose events cannot be read."
+            logging.getLogger("mvpa_pairs").warning(f"{warning} `mvpa-pairs check` says why.", subject)
+            continue
+        for display, path in found:
+            first_seen.setdefault(display, path)
     problems.raise_if_any()
     with in_file(dataset):
         # An excluded single stays for now, so that its pairs go with it as they do in [pairs].
@@ -174,14 +190,16 @@ def _single_for(part: Single, singles: Mapping[Single, str]) -> str:
     return singles.get(part, elsewhere[0] if len(elsewhere) == 1 else "")
 
 
-def _events_files(config: StudyConfig, dataset: Path) -> list[Path]:
-    paths = []
+def _events_files(config: StudyConfig, dataset: Path) -> dict[str, list[Path]]:
+    """By subject, for those who have any."""
+    paths = {}
     for subject in bids_subjects(dataset, config.input.derivatives):
         if subject not in config.exclude.subjects:
             with suppress(InputError):  # The subject's own plan reports it.
                 runs = choose_runs(BidsSubject(dataset, subject, config.input.derivatives), config)
-                paths += [run.events for task in config.input.task for run in runs.get(task, []) if run.events]
-    return list(dict.fromkeys(paths))
+                if found := [run.events for task in config.input.task for run in runs.get(task, []) if run.events]:
+                    paths[subject] = list(dict.fromkeys(found))
+    return paths
 
 
 def _check_names(first_seen: Mapping[Display, Path], reader: DisplayReader) -> None:

@@ -75,8 +75,7 @@ def find_subjects(dataset: Path, config: StudyConfig, labels: Sequence[str] | No
     """As `list_subjects`, but the problems that leave subjects to check are added to `problems`."""
     require_dataset(dataset)
     source = SOURCES[config.input.source](dataset, config)
-    named = [] if labels is None else [labels] if isinstance(labels, str | int) else labels
-    asked_for = set(map(subject_label, named)) or set(source.subjects())
+    asked_for = (named := subject_labels(labels)) or set(source.subjects())
     in_exclude = {
         *config.exclude.subjects,
         *(run["sub"] for run in config.exclude.run_entities.values() if "sub" in run),
@@ -99,6 +98,11 @@ def find_subjects(dataset: Path, config: StudyConfig, labels: Sequence[str] | No
     with problems.collect():
         check_comparisons(dataset, config, subjects, is_everyone=not named)
     return subjects
+
+
+def subject_labels(labels: Sequence[str] | None) -> set[str]:
+    """The subjects that a user named, without "sub-". One may be given without a list."""
+    return set(map(subject_label, [] if labels is None else [labels] if isinstance(labels, str | int) else labels))
 
 
 def no_runs_left(dataset: Path) -> InputError:
