@@ -83,3 +83,8 @@ def test_a_wildcard_may_match_nothing_only_if_fmriprep_may_have_written_nothing(
         read_confounds(path, ["cfs_*"], 3)
     with pytest.raises(InputError, match="'csf', where 0 or 1 is needed"):
         read_confounds(path, [], 3, ["csf"])
+
+
+def test_an_empty_displacement_column_gives_way_to_the_motion(tmp_path):
+    table = pd.DataFrame(dict.fromkeys(MOTION, 0.0) | {"trans_x": [0, 1, 4], "framewise_displacement": "n/a"})
+    assert read_confounds(write(tmp_path / "c.tsv", table), [], 3).mean_and_max_displacement_mm == (2, 3)

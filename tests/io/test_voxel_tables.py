@@ -82,3 +82,10 @@ def test_real_table(real_data):
     expected = pd.read_csv(path).query("subj == 2 and ROI == 'EBA' and hemi == 'Right'")
     assert patterns.conditions == ["body_PSC", "face_PSC", "person_PSC"]
     np.testing.assert_allclose(patterns.values[0], expected[patterns.conditions].T, rtol=1e-12)
+
+
+def test_one_mistyped_condition_is_named(tmp_path):
+    table = LONG["01"].reset_index()
+    table.loc[0, "condition"] = "**a**"
+    with pytest.raises(InputError, match=r"In run-1, '\*\*a\*\*' has a value for 1 of 8 voxels"):
+        load_voxel_table(write(tmp_path / "voxels.tsv", table))

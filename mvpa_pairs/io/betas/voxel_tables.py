@@ -64,11 +64,25 @@ class VoxelValues:
             with in_file(path):
                 refuse_failed_masks(by_run, [run.label for run in self.runs])
         complete = {roi: values[:, :, _has_data(values, shown)] for roi, values in self.rois.items()}
+        if not any(values.size for values in complete.values()):
+            raise self._no_complete_voxel(path)
         return {
             roi: Patterns(weights @ np.nan_to_num(values) / counts, conditions)
             for roi, values in complete.items()
             if values.size
         }
+
+    def _no_complete_voxel(self, path: Path) -> InputError:
+        """One mistyped name is enough: it makes a condition or a run that all other voxels lack."""
+        counts = np.sum([(~np.isnan(values)).sum(axis=2) for values in self.rois.values()], axis=0)
+        cause = "No voxel has a value in every run and condition."
+        for run, condition in np.argwhere((counts > 0) & (2 * counts < counts.max(initial=0)))[:1]:
+            cause += (
+                f" In {self.runs[run].label}, {self.conditions[condition]!r} has a value for {counts[run, condition]}"
+                f" of {counts.max()} voxels."
+            )
+        fix = "Spell each run and condition one way, and give a voxel the same label in all of its rows."
+        return InputError(cause, path=path, fix=fix)
 
 
 def stack_runs(parts: Sequence[VoxelValues]) -> VoxelValues:

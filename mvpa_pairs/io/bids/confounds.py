@@ -140,8 +140,9 @@ def _regressor(table: Table, name: str) -> np.ndarray:
 
 def _displacement_mm(table: Table) -> np.ndarray | None:
     """fMRIPrep's column, or else the same sum (Power et al. 2012) from translations in mm and rotations in radians."""
-    if column := table.find("framewise_displacement"):
-        return table.numbers(column, allow_missing=True)
+    column = table.find("framewise_displacement")
+    if column and not np.isnan(stated := table.numbers(column, allow_missing=True)).all():
+        return stated
     motion = [table.numbers(column, allow_missing=True) for name in MOTION if (column := _find(table, name))]
     if len(motion) < len(MOTION):
         return None

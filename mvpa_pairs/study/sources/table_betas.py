@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from mvpa_pairs.errors import InputError
 from mvpa_pairs.io.betas.voxel_tables import VoxelTable, VoxelValues, stack_runs
 from mvpa_pairs.io.run_names import RunName
 from mvpa_pairs.patterns import Patterns
@@ -60,9 +59,6 @@ class VoxelTableSource(BetaSource[VoxelValues]):
             if n_dropped := array.shape[2] - (patterns[roi].n_voxels if roi in patterns else 0):
                 why = "lack a value in some run or condition, or are 0 throughout a run, and were dropped"
                 plan.note(chosen.task, "voxels", f"{n_dropped} of the {array.shape[2]} voxels of {roi} {why}.")
-        if not patterns:
-            cause = f"No voxel of sub-{plan.subject} has a value in every run and condition."
-            raise InputError(cause, path=chosen.where, fix="Give a voxel the same label in all of its rows.")
         by_roi = {roi: less_baseline(patterns[roi], chosen.baseline) for roi in sorted(patterns)}
         return TableTask(chosen.task, chosen.shown, by_roi, {roi: array.shape[2] for roi, array in values.rois.items()})
 
