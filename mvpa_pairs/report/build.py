@@ -16,7 +16,7 @@ from mvpa_pairs.report import wording
 from mvpa_pairs.report.brain_exhibits import about_anatomy, parcel_maps
 from mvpa_pairs.report.contents import chapters, quality_exhibits, topics
 from mvpa_pairs.report.display_tables import family_tables, planned_table
-from mvpa_pairs.report.exhibits import Exhibit, draw_exhibits, figure_numbers
+from mvpa_pairs.report.exhibits import Exhibit, collecting_afterwards, draw_exhibits, figure_numbers
 from mvpa_pairs.report.finding import finding
 from mvpa_pairs.report.methods import write_methods
 from mvpa_pairs.report.page import write_page
@@ -36,6 +36,7 @@ _OPENING_WITH_POOLED_RULE = ("summary", "plane", "reliability", "responses")
 _LINKS = {"results": "results.md", "methods": "methods.md", "settings": RESOLVED_CONFIG, "tables": "group/"}
 
 
+@collecting_afterwards()
 def write_report(out: str | PathLike[str], n_jobs: int = 1) -> Path:
     """Draw every figure and write the texts and the page, from the saved results alone.
 

@@ -129,10 +129,17 @@ def _numbered(pages: Sequence[Exhibit]) -> Iterator[Exhibit]:
 
 
 @contextmanager
-def _collecting_afterwards() -> Iterator[None]:
-    """A figure is a web of cycles. While it grows, Python would search it and all else for garbage again and again.
+def collecting_afterwards() -> Iterator[None]:
+    """Search for garbage only when the block ends, and then only among what is new.
 
-    With no search meanwhile, the figure is all that the youngest generation holds, and its pixels are freed at once.
+    A figure is a web of cycles. While it grows, Python would search it and all else again and again, and would then
+    take it for long-lived and keep its pixels.
+
+    Examples
+    --------
+    >>> with collecting_afterwards():
+    ...     gc.isenabled()
+    False
     """
     was_collecting = gc.isenabled()
     gc.disable()
@@ -144,7 +151,7 @@ def _collecting_afterwards() -> Iterator[None]:
             gc.enable()
 
 
-@_collecting_afterwards()
+@collecting_afterwards()
 def _draw(exhibit: Exhibit, store: Path, key: str, simulated: bool) -> None:
     stems: list[str] = []
     for figure in pages_of(exhibit.draw):

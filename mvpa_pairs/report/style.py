@@ -50,7 +50,8 @@ class style:
     """
 
     def __enter__(self) -> None:
-        self._context = mpl.rc_context(_settings())
+        # Each setting that is given is checked anew, and most hold already.
+        self._context = mpl.rc_context({key: own for key, own in _settings().items() if mpl.rcParams[key] != own})
         self._context.__enter__()
 
     def __exit__(self, *raised: Any) -> None:
@@ -213,6 +214,8 @@ def _settings() -> dict[Any, Any]:
         **dict.fromkeys(("axes.spines.top", "axes.spines.right", "legend.frameon"), False),
         # Matplotlib looks up every family each time that it measures a text, so only those that need more get more.
         "font.family": usual_fonts()[:1],
+        # Fitting each letter to the pixels is slow, and does not show at our resolution.
+        "text.hinting": "no_hinting",
         "axes.titlesize": FONT_PT + 1,
         "axes.titlelocation": "left",
         # A fixed place spares matplotlib from measuring every label to find one.

@@ -77,10 +77,11 @@ def _draw_ranks(table: pd.DataFrame, terms: dict[str, str], best: int, ax: Axes 
     grid = Grid(len(panels) * len(terms), len(terms), TWO_COLUMNS, 1.4, ax)
     grid.grow(2 * LINE)
     for row, (title, clusters) in enumerate(panels):
-        subjects = [rows.sort_values("rank") for _, rows in clusters.groupby("subject")]
+        clusters = clusters.sort_values("rank")
         # Clusters that tie are averaged, or their order in the brain would pass for a trend.
-        curves = np.array([_smoothed(rows.groupby("rank")[list(terms)].transform("mean")) for rows in subjects])
-        fits = pd.DataFrame([best_cluster_fits(rows, best) for rows in subjects])
+        untied = clusters.groupby(["subject", "rank"])[list(terms)].transform("mean")
+        curves = np.array([_smoothed(rows) for _, rows in untied.groupby(clusters.subject)])
+        fits = pd.DataFrame([best_cluster_fits(rows, best) for _, rows in clusters.groupby("subject")])
         axes = grid.axes[row * len(terms) :]
         for place, (term, label) in enumerate(terms.items()):
             _draw_term(axes[place], curves[:, place], fits[term], _GUIDES.get(term))
@@ -107,7 +108,7 @@ def _share_scale(axes: list[Axes]) -> None:
 def _smoothed(best_first: pd.DataFrame) -> list[np.ndarray]:
     """[term, percentile]: a moving mean on a scale that subjects share, though their ROIs differ in size."""
     means = best_first.iloc[::-1].rolling(SMOOTHING_CLUSTERS, center=True, min_periods=1).mean()
-    return [np.interp(_PERCENTILES, np.linspace(0, 100, len(means)), means[term]) for term in means]
+    return [np.interp(_PERCENTILES, np.linspace(0, 100, len(means)), term) for term in means.to_numpy().T]
 
 
 def _draw_term(ax: Axes, curves: np.ndarray, best: pd.Series, guide: float | None) -> None:

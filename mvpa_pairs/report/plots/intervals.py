@@ -1,12 +1,15 @@
 """Estimates with their intervals: a row for each name, in panels that share those rows."""
 
 import math
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
@@ -52,6 +55,18 @@ class IntervalPanel:
     rows: Sequence[str] = ()
 
 
+class _Estimate(NamedTuple):
+    row: str
+    series: str
+    value: float
+    ci_low: float = math.nan
+    ci_high: float = math.nan
+
+    @property
+    def place(self) -> tuple[str, str]:
+        return self.row, self.series
+
+
 def draw_intervals(
     panels: Sequence[IntervalPanel],
     marks: Mapping[str, Mark],
@@ -73,7 +88,8 @@ def draw_intervals(
     margins = text_width(names) + _SMALLER * text_width(notes) + 0.2
     fitting = max(1, int((available_width(TWO_COLUMNS, ax) - margins) / _NARROWEST_PANEL_INCHES))
     columns = math.ceil(len(panels) / math.ceil(len(panels) / fitting))
-    n_series = max(panel.estimates.dropna(subset="value").groupby("row").size().max() for panel in panels)
+    known = [_known(panel.estimates) for panel in panels]
+    n_series = max(n for own in known for n in Counter(each.row for each in own).values())
     row_inches = max(_ROW_INCHES, _MARK_INCHES * (n_series + 1), text_height(names), _SMALLER * text_height(notes))
     head = LINE * any(name for panel in panels for name in panel.guides.values())
     width = column_width(margins + columns * _PANEL_INCHES)
@@ -83,8 +99,9 @@ def draw_intervals(
     labels = [as_label(panel.label, room, 4) for panel in panels]
     grid.grow((1 if same_scale else grid.rows) * text_height(labels))
 
+    shared_limits = same_scale and _limits(panels)
     for place, (axes, panel) in enumerate(zip(grid.axes, panels, strict=True)):
-        _draw_panel(axes, panel, rows, marks, _limits(panels if same_scale else [panel]), head / row_inches)
+        _draw_panel(axes, panel, rows, marks, shared_limits or _limits([panel]), head / row_inches)
         shown = names if grid.starts_row(axes) else []
         axes.set_yticks(range(len(shown)), shown)
         middle_of_last_row = len(panels) - 1 - (len(panels) - 1) % columns // 2
@@ -96,7 +113,7 @@ def draw_intervals(
         last.annotate(
             note, (1, row), (5, 0), last.get_yaxis_transform(), "offset points", va="center", size=FONT_PT - 1
         )
-    drawn = {name for panel in panels for name in panel.estimates.dropna(subset="value").series}
+    drawn = {each.series for own in known for each in own}
     if legend := {name: _key(mark) for name, mark in marks.items() if name and name in drawn}:
         grid.legend(legend)
     return grid.figure
@@ -119,10 +136,10 @@ def _draw_panel(
 ) -> None:
     low, high = limits
     ax.set(xlim=limits, ylim=(len(rows) - 0.5, -0.5 - head))
-    stripes = np.arange(0, len(rows), 2)
-    edges = np.column_stack([stripes - 0.5, stripes + 0.5, stripes + np.nan]).ravel()
-    ax.fill_betweenx(edges, low, high, color=_STRIPE, lw=0, zorder=0)
-    ax.vlines(list(panel.guides), -0.5, len(rows) - 0.5, color=GREY, lw=0.6, zorder=1)
+    stripes = [np.add([(low, -0.5), (high, -0.5), (high, 0.5), (low, 0.5)], (0, row)) for row in range(0, len(rows), 2)]
+    ax.add_collection(PolyCollection(stripes, color=_STRIPE, lw=0, zorder=0), autolim=False)
+    guides = [[(at, -0.5), (at, len(rows) - 0.5)] for at in panel.guides]
+    ax.add_collection(LineCollection(guides, color=GREY, lw=0.6, zorder=1), autolim=False)
     for at, name in panel.guides.items():
         if name:
             side = ("left", "center", "right")[
@@ -130,26 +147,45 @@ def _draw_panel(
             ]
             ax.text(at, -0.55, name, ha=side, va="bottom", fontsize=FONT_PT - 1, clip_on=False).set_in_layout(False)
 
-    known = panel.estimates.dropna(subset="value")
-    slot = known.series.map(list(marks).index).groupby(known.row).rank()
-    n_slots = known.groupby("row").series.transform("size")
-    known = known.assign(y=known.row.map(rows.index) + (slot - (n_slots + 1) / 2) / (n_slots.max() + 0.7))
+    known = _known(panel.estimates)
+    y = _heights(known, rows, list(marks))
     if panel.subjects is not None:
-        dots = panel.subjects.merge(known[["row", "series", "y"]])
-        scatter_by_colour(
-            ax, dots.value, dots.y, [marks[name].colour for name in dots.series], s=5, alpha=0.3, zorder=2
-        )
-    ends = [known[end].astype(float).clip(low, high) for end in ("ci_low", "ci_high")]
-    ax.hlines(known.y, *ends, color=[marks[name].colour for name in known.series], lw=1.1, zorder=3)
+        dots = [each for each in _known(panel.subjects) if each.place in y]
+        places = [each.value for each in dots], [y[each.place] for each in dots]
+        scatter_by_colour(ax, *places, [marks[each.series].colour for each in dots], s=5, alpha=0.3, zorder=2)
+    lines = [[(np.clip(end, low, high), y[each.place]) for end in (each.ci_low, each.ci_high)] for each in known]
+    colours = [marks[each.series].colour for each in known]
+    ax.add_collection(LineCollection(lines, color=colours, lw=1.1, zorder=3), autolim=False)
     # An estimate that is off the scale becomes an arrowhead at the edge.
     inner = low + 0.02 * (high - low), high - 0.02 * (high - low)
-    shapes = np.select([known.value < low, known.value > high], ["<", ">"], [marks[s].shape for s in known.series])
-    for (name, shape), own in known.groupby([known.series, shapes], sort=False):
-        style = {"marker": shape, "color": marks[str(name)].colour, "mec": INK, "mew": 0.4, "ms": 4}
-        ax.plot(own.value.clip(*inner), own.y, ls="", zorder=4, label=f"_{name}", **style)
-    for row in sorted(set(panel.rows) - set(known.row)):
+    alike = defaultdict(list)
+    for each in known:
+        shape = "<" if each.value < low else ">" if each.value > high else marks[each.series].shape
+        alike[each.series, shape].append((np.clip(each.value, *inner), y[each.place]))
+    for (name, shape), points in alike.items():
+        style: dict[str, Any] = {"marker": shape, "color": marks[name].colour, "mec": INK, "mew": 0.4, "ms": 4}
+        ax.plot(*np.transpose(points), ls="", zorder=4, label=f"_{name}", **style)
+    for row in sorted(set(panel.rows) - {each.row for each in known}):
         ax.text((low + high) / 2, rows.index(row), "cannot tell", ha="center", va="center", fontsize=FONT_PT - 1)
     ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     ax.xaxis.set_major_formatter(lambda value, _: f"{value:z.6g}".replace("-", "−"))
     ax.tick_params(axis="y", length=0)
     ax.spines.left.set_visible(False)
+
+
+def _known(table: pd.DataFrame) -> list[_Estimate]:
+    """The rows that have a value. They are too few to be worth the time that each step of pandas takes."""
+    columns = (table[name].tolist() for name in _Estimate._fields if name in table)
+    return [each for each in map(_Estimate, *columns) if not math.isnan(each.value)]
+
+
+def _heights(known: Sequence[_Estimate], rows: list[str], series: list[str]) -> dict[tuple[str, str], float]:
+    """The height of each row and series. The series that a row has stand around its middle, in their order."""
+    places = {each.place for each in known}
+    in_row = {row: [name for name in series if (row, name) in places] for row in rows}
+    step = 1 / (max(map(len, in_row.values())) + 0.7)
+    return {
+        (row, name): number + step * (slot - (len(names) - 1) / 2)
+        for number, (row, names) in enumerate(in_row.items())
+        for slot, name in enumerate(names)
+    }
