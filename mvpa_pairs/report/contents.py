@@ -89,7 +89,8 @@ def quality_exhibits(results: Results) -> list[Exhibit]:
     reliability = (
         f"The share of true variance among the run-averaged {'singles' if results.design.pairs else 'conditions'}."
     )
-    runs = results.tables[RUNS.name]
+    # The other columns change with the ROIs, and would have the figure drawn again.
+    runs = results.tables[RUNS.name][["subject", "task", "run", "mean_fd_mm"]]
     motion = "Mean framewise displacement. Here the points are runs."
     by_roi = [
         *figures_of(results, data_quality.plot_roi_sizes, ROIS, "ROI sizes", ""),

@@ -113,7 +113,24 @@ def mni_template() -> Image:
 
 
 def drawable_image(space: Space, values: np.ndarray) -> Image:
-    """An image of `values[voxel]` for these figures. That of a surface needs no nilearn, which is slow to import."""
+    """Make an image for these figures. Unlike `Space.to_image`, it does without nilearn, which is slow to import.
+
+    Parameters
+    ----------
+    space : Space
+        Where the values lie.
+    values : ndarray
+        One for each voxel or vertex.
+
+    Returns
+    -------
+    image
+        NaN outside the space.
+
+    Examples
+    --------
+    >>> figure = plot_maps(drawable_image(patterns.space, patterns.values[0, 0]))  # doctest: +SKIP
+    """
     if not space.mesh_sizes:
         return space.to_image(values)
     return UnreadImage(space.whole, 1, partial(iter, [space.to_frame(values.astype(np.float32))]))

@@ -36,7 +36,25 @@ def joined_label(names: Sequence[str], width: int, lines_each: int = 3) -> str:
 
 
 def spaced_ticks(labels: Sequence[str], inches: float) -> tuple[range, Sequence[str]]:
-    """The places and labels of ticks along this length. Where small lines would overlap, only every nth is kept."""
+    """Keep every nth of the labels along an axis, so that they do not overlap in the smaller size.
+
+    Parameters
+    ----------
+    labels : sequence of str
+        One line for each whole number from 0.
+    inches : float
+        The length that they share.
+
+    Returns
+    -------
+    range, sequence of str
+        The places of the ticks, and their labels.
+
+    Examples
+    --------
+    >>> spaced_ticks(["a", "b", "c", "d"], 0.2)
+    (range(0, 4, 2), ['a', 'c'])
+    """
     step = max(1, math.ceil(len(labels) * SMALL_LINE / inches - 0.01))
     return range(0, len(labels), step), labels[::step]
 

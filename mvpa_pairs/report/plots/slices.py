@@ -111,7 +111,21 @@ def template_file() -> str:
 
 
 def anatomy_in(image: Nifti1Image) -> Volume:
-    """The image without the empty space around it. The template lies under most figures, and is read only once."""
+    """Crop a background to its anatomy. The template lies under most figures, and is read only once.
+
+    Parameters
+    ----------
+    image : Nifti1Image
+        A 3D image that is zero outside the anatomy.
+
+    Returns
+    -------
+    Volume
+
+    Examples
+    --------
+    >>> brain = anatomy_in(mni_template())  # doctest: +SKIP
+    """
     is_template = getattr(image, "get_filename", str)() == template_file()
     return _template() if is_template else Volume.of(image).cropped()
 
