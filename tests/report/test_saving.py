@@ -11,7 +11,7 @@ from mvpa_pairs import report
 from mvpa_pairs.report.layout import fix_layout
 from mvpa_pairs.report.plots.cells import show_cells
 from mvpa_pairs.report.plots.slices import Picture, Volume
-from mvpa_pairs.report.style import DPI, save_figure
+from mvpa_pairs.report.style import DPI, save_figure, style
 from tests.report.inspecting import drawn_labels
 from tests.report.made_up import made_up_tables
 
@@ -54,6 +54,7 @@ def test_slices_take_the_nearest_voxel_of_any_grid(degrees):
     np.testing.assert_array_equal(volume.sampled(picture), expected[..., 0])
 
 
+@style()
 def test_a_fixed_layout_has_its_labels_where_matplotlib_puts_them():
     weights = made_up_tables(n_subjects=2)["weights_corrected"]
     fixed, free = report.plot_plane(weights), report.plot_plane(weights)
