@@ -250,7 +250,7 @@ def _write_run(run: Run, series: np.ndarray, subject: Subject, mask_file: bytes,
     kinds = [rest if name is None else trial_type(name) for name in run.events["condition"]]
     events = run.events | {"condition": np.array(kinds, object)}
     table = {"trial_type" if name == "condition" else name: values for name, values in events.items()}
-    write_table(pd.DataFrame(table), out / f"{stem}_events.tsv")
+    write_table(pd.DataFrame(table, copy=False), out / f"{stem}_events.tsv")
 
 
 def _write_surface_series(series: np.ndarray, subject: Subject, grid: SurfaceGrid, stem: Path) -> None:

@@ -6,6 +6,7 @@ is not on it holds somebody's work, and is moved into the output's `set-aside` f
 
 import hashlib
 import logging
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -16,13 +17,15 @@ from typing import Literal, get_args
 Purpose = Literal["results", "simulation", "facespace", "power"]
 LEDGER = ".mvpa-pairs-files"
 SET_ASIDE = "set-aside"
+_MARKER = ".mvpa-pairs-{}"
+_MARKERS = [_MARKER.format(purpose) for purpose in get_args(Purpose)]
 _MOST_NAMED = 5
 _telling = ContextVar("telling", default=False)
 
 
 def marker_of(out: Path, purpose: Purpose) -> Path:
     """The file that says that a folder is our output."""
-    return out / f".mvpa-pairs-{purpose}"
+    return out / _MARKER.format(purpose)
 
 
 def file_digest(path: Path) -> str:
@@ -121,8 +124,9 @@ def _entries(folder: Path) -> set[tuple[str, str]]:
 
 def _output_of(path: Path) -> Path | None:
     """The nearest output folder that holds the path."""
-    folders = path.absolute().parents
-    return next((out for out in folders if any(marker_of(out, each).exists() for each in get_args(Purpose))), None)
+    # Every write asks this, and plain strings make it several times quicker than paths do.
+    folders = (out for out in path.absolute().parents for marker in _MARKERS if os.access(f"{out}/{marker}", os.F_OK))
+    return next(folders, None)
 
 
 def _set_aside(path: Path) -> None:
