@@ -25,7 +25,7 @@ from mvpa_pairs.space import VolumeSpace
 from mvpa_pairs.study.config.glm_settings import GlmSection
 from mvpa_pairs.study.first_level import RunModel, fit_runs, localizer_t_maps
 
-GRID = VolumeSpace((79, 95, 68), nib.affines.from_matvec(np.diag([-2, 2, 2]), [78, -112, -50]))
+GRID = VolumeSpace((79, 95, 68), nib.affines.from_matvec(np.diag([-2.0, 2, 2]), [78, -112, -50]))
 FRAME_TIMES = 3.0 * np.arange(113)
 CONDITIONS = [f"condition{number:02}" for number in range(20)]
 EVENTS = pd.DataFrame({"onset": 15.0 * np.delete(np.arange(1, 22), 10), "duration": 15.0, "condition": CONDITIONS})
