@@ -1,8 +1,10 @@
 """How often each method names each rule, in studies simulated like the user's."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,14 +14,14 @@ from mvpa_pairs.combination.corrected.subject_weights import judge_weights
 from mvpa_pairs.combination.corrected.terms import MAX_WEIGHT, MIN_WEIGHT
 from mvpa_pairs.combination.corrected.verdict import Verdict, judge
 from mvpa_pairs.combination.published.regression import regress_pairs
-from mvpa_pairs.compute import map_processes
+from mvpa_pairs.compute import map_processes, usable_cores
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.errors import NotEstimable, require_whole
 from mvpa_pairs.limits import MAX_RUNS
 from mvpa_pairs.patterns import Patterns
 from mvpa_pairs.simulate.choices import RULES, check_number, check_seed, checked_design, checked_shown
 from mvpa_pairs.simulate.planning.pilot import with_pairs_only
-from mvpa_pairs.simulate.planning.study_batches import StudyBatch, moments_for, share_interval
+from mvpa_pairs.simulate.planning.study_batches import StudyBatch, moments_of_variants, share_interval
 from mvpa_pairs.simulate.planning.twins import MOST_VOXELS, Cohort
 from mvpa_pairs.simulate.planning.typical import typical_cohort
 from mvpa_pairs.simulate.planted import SubjectRule
@@ -33,6 +35,9 @@ WIDEST_INTERVAL = 0.25
 _POOL_SIZES = (40, 640)
 """The fewest and the most subjects that are simulated under one rule."""
 _MOST_SUBJECTS = 100_000
+
+_Cell = tuple[str, str]
+"""A method and the true rule."""
 
 
 def recovery_matrix(
@@ -98,36 +103,49 @@ def recovery_of(cohort: Cohort, n_subjects: int, seed: int = 0, n_jobs: int = 1)
         raise NotEstimable("With fewer than 2 pairs no rule can be named alone, so there is nothing to recover.")
     size = int(np.clip(2 * n_subjects, *_POOL_SIZES))
     batches = [StudyBatch(seed, number, size) for number in range(_POOL_SIZES[1] // size)]
-    under_rule = partial(_under_rule, cohort, n_subjects, batches, N_STUDIES // len(batches))
-    by_rule = map_processes(under_rule, list(RULES), n_jobs)
-    columns = ["method", "true_rule", "verdict", "share", "ci_low", "ci_high", "n_studies"]
-    table = pd.DataFrame([row for rows in by_rule for row in rows], columns=columns)
-    return table.sort_values("method", kind="stable", ignore_index=True)
-
-
-def _under_rule(cohort: Cohort, n_subjects: int, batches: list[StudyBatch], n_each: int, rule: str) -> list[tuple]:
-    """Each method stops once it has enough studies, which is soon if it names the rule always or never."""
-    design, truth = cohort.design, SubjectRule.of(rule, cohort.design)
-    steps: dict[str, tuple[Callable, Callable]] = {
-        CORRECTED: (partial(moments_for, n_subjects, design=design), lambda study: judge(pool(study, design))),
-        UNCORRECTED: (partial(_published, design=design), _judge_published),
-    }
-    counts: dict[str, Counter[str]] = {method: Counter() for method in steps}
-    rows: dict[str, list[tuple]] = {}
-    for n_done, batch in enumerate(batches, 1):
-        subjects = (twin.patterns(truth) for twin in batch.twins(cohort, cohort.shown))
-        measured = [{method: measure(each) for method, (measure, _) in steps.items()} for each in subjects]
-        for method, (_, verdict_of) in list(steps.items()):
-            studies = batch.studies(n_subjects, n_each)
-            counts[method].update(str(verdict_of([measured[each][method] for each in study])) for study in studies)
-            total, found = counts[method].total(), counts[method].most_common()
-            interval = partial(share_interval, n_studies=total, n_subjects=n_subjects, n_simulated=n_done * batch.size)
-            rows[method] = [(method, rule, verdict, n / total, *interval(n), total) for verdict, n in found]
-            if np.ptp(interval(counts[method][rule])) <= WIDEST_INTERVAL:
-                del steps[method]
-        if not steps:
+    counts: dict[_Cell, Counter[str]] = {cell: Counter() for cell in product((CORRECTED, UNCORRECTED), RULES)}
+    rows: dict[_Cell, list[tuple]] = {}
+    # A cell closes once it has enough studies, which is soon if the method names the rule always or never.
+    open_cells, at_once = list(counts), usable_cores(n_jobs)
+    for start in range(0, len(batches), at_once):
+        count = partial(_count_verdicts, cohort, n_subjects, N_STUDIES // len(batches), tuple(open_cells))
+        for n_done, found in enumerate(map_processes(count, batches[start : start + at_once], n_jobs), start + 1):
+            for cell in tuple(open_cells):
+                counts[cell].update(found[cell])
+                total = counts[cell].total()
+                interval = partial(share_interval, n_studies=total, n_subjects=n_subjects, n_simulated=n_done * size)
+                rows[cell] = [(*cell, name, n / total, *interval(n), total) for name, n in counts[cell].most_common()]
+                if np.ptp(interval(counts[cell][cell[1]])) <= WIDEST_INTERVAL:
+                    open_cells.remove(cell)
+        if not open_cells:
             break
-    return [*rows[CORRECTED], *rows[UNCORRECTED]]
+    columns = ["method", "true_rule", "verdict", "share", "ci_low", "ci_high", "n_studies"]
+    return pd.DataFrame([row for cell in counts for row in rows[cell]], columns=columns)
+
+
+def _count_verdicts(
+    cohort: Cohort, n_subjects: int, n_studies: int, cells: Sequence[_Cell], batch: StudyBatch
+) -> dict[_Cell, Counter[str]]:
+    """In studies of one batch of subjects, each of whom is tried under every rule that is asked for."""
+    design, measured = cohort.design, {cell: list[Any]() for cell in cells}
+    corrected = [rule for method, rule in cells if method == CORRECTED]
+    # Always the same rule stands for the subject, so that not even rounding depends on which cells are open.
+    truths = {rule: SubjectRule.of(rule, design) for rule in ["average", *(rule for _, rule in cells)]}
+    for twin in batch.twins(cohort, cohort.shown):
+        patterns = {rule: twin.patterns(truth) for rule, truth in truths.items()}
+        variants = [patterns[rule] for rule in corrected]
+        moments = iter(moments_of_variants(n_subjects, patterns["average"], variants, design) if variants else ())
+        for method, rule in cells:
+            measured[method, rule].append(next(moments) if method == CORRECTED else _published(patterns[rule], design))
+    verdict_of: dict[str, Callable] = {
+        CORRECTED: lambda study: judge(pool(study, design)),
+        UNCORRECTED: _judge_published,
+    }
+    studies = batch.studies(n_subjects, n_studies)
+    return {
+        cell: Counter(str(verdict_of[cell[0]]([subjects[each] for each in study])) for study in studies)
+        for cell, subjects in measured.items()
+    }
 
 
 def _published(patterns: Patterns, design: PairDesign) -> list[float]:

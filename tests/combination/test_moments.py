@@ -108,3 +108,19 @@ def test_saved_moments_come_back_the_same(tmp_path):
             for all_of in (read_moments(tmp_path / "moments.npz"), by_type)
         )
     )
+
+
+@pytest.mark.parametrize("n_folds", [1, 2, N_FOLDS])
+@pytest.mark.parametrize("jackknife", [False, True])
+def test_variants_of_a_subject_have_the_moments_that_each_has_alone(n_folds, jackknife):
+    truth, singles, sums = noisy_sums(60)
+    noise = sums - truth[GAPS].sum(axis=1)[:, None]
+    summed, *variants = (
+        as_patterns(singles[:, :n_folds], (noise + rule(truth[GAPS], axis=1)[:, None])[:, :n_folds])
+        for rule in (np.sum, np.max, np.mean)
+    )
+    together = moments.measure_variants(summed, [*variants, summed], DESIGN, by_type=True, jackknife=jackknife)
+    for variant, by_type in zip([*variants, summed], together, strict=True):
+        for name, alone in measure_moments(variant, DESIGN, by_type=True, jackknife=jackknife).items():
+            for key, expected in alone.sums.items():
+                assert by_type[name].sums[key] == pytest.approx(expected, abs=1e-10, nan_ok=True)

@@ -27,8 +27,8 @@ def test_only_the_corrected_method_recovers_every_rule():
 
 
 def test_one_subject_in_a_design_too_small_for_the_published_method_whatever_the_workers(monkeypatch):
-    monkeypatch.setattr(recovery, "_POOL_SIZES", (6, 6))
-    monkeypatch.setattr(recovery, "N_STUDIES", 10)
+    monkeypatch.setattr(recovery, "_POOL_SIZES", (6, 18))
+    monkeypatch.setattr(recovery, "N_STUDIES", 30)
     one, two = (recovery_matrix(THREE, np.ones((4, 6), bool), 200, 0.99, 1, seed=3, n_jobs=n) for n in (1, 2))
     pd.testing.assert_frame_equal(one, two)
     assert set(one[one.method == "uncorrected"].verdict) == {"cannot tell"}

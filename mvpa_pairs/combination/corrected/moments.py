@@ -3,7 +3,7 @@
 They are small, and linear in the rule's terms, so they can be saved, resampled and pooled over any set of subjects.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import combinations
@@ -64,29 +64,41 @@ def measure_moments(
     Without the `jackknife` this is several times faster. It serves fewer than five subjects, and the test of whether
     subjects differ.
     """
+    return measure_variants(patterns, [patterns], design, by_type=by_type, jackknife=jackknife)[0]
+
+
+def measure_variants(
+    patterns: Patterns, variants: Sequence[Patterns], design: PairDesign, *, by_type: bool = False, jackknife: bool
+) -> list[dict[str, Moments]]:
+    """`measure_moments` of each variant, which has the singles and the noise of `patterns` but its own true pairs.
+
+    Most of the work does not depend on the pairs' true responses, so a simulated subject can try many rules cheaply.
+    """
     if not (pairs := pairs_shown(patterns, design)):
-        return {}
+        return [{} for _ in variants]
     side = patterns.space.hemispheres
     model = rule_model(design, pairs, bool(side.any()))
     runs = RunLayout(patterns, model.singles, pairs)
     groups = {ALL_PAIRS: list(pairs)} | (design.pairs_by_type if by_type else {})
     members = {name: places for name, group in groups.items() if len(places := np.flatnonzero(np.isin(pairs, group)))}
 
+    sums = []
     if len(runs.folds) == 1:
-        means = mean_of_folds(patterns.values, runs.columns, runs.used, runs.folds)[0]
-        sums = {name: _least_squares(means, side, model, places) for name, places in members.items()}
+        for variant in variants:
+            means = mean_of_folds(variant.values, runs.columns, runs.used, runs.folds)[0]
+            sums.append({name: _least_squares(means, side, model, places) for name, places in members.items()})
     else:
         kept = np.ones((1, len(runs.folds)))
         if jackknife and len(runs.folds) >= FEWEST_FOLDS_FOR_JACKKNIFE:
             kept = np.vstack([kept, 1 - np.eye(len(runs.folds))])
-        products = _products(patterns, side, model, runs, kept)
-        calibration = {"calibration": calibration_sums(patterns, runs, kept)}
-        sums = {name: _by_term(products, model, places) | calibration for name, places in members.items()}
-    shares = (float(np.mean(side < 0)), float(np.mean(side > 0)))
-    return {
-        name: Moments(tuple(pairs[place] for place in places), len(runs.folds), runs.separate, shares, sums[name])
-        for name, places in members.items()
-    }
+        for variant, products in zip(variants, _products(patterns, variants, side, model, runs, kept), strict=True):
+            calibration = {"calibration": calibration_sums(variant, runs, kept)}
+            sums.append({name: _by_term(products, model, places) | calibration for name, places in members.items()})
+    layout = len(runs.folds), runs.separate, (float(np.mean(side < 0)), float(np.mean(side > 0)))
+    return [
+        {name: Moments(tuple(pairs[place] for place in places), *layout, own[name]) for name, places in members.items()}
+        for own in sums
+    ]
 
 
 rule_model = lru_cache(maxsize=16)(RuleModel)
@@ -126,57 +138,93 @@ def with_sides(singles: np.ndarray, side: np.ndarray, model: RuleModel) -> list[
 
 
 def _products(
-    patterns: Patterns, side: np.ndarray, model: RuleModel, runs: RunLayout, kept: np.ndarray
-) -> dict[str, np.ndarray]:
-    """Each [replicate, ...]: the products of the model's features, summed over the ROI and scaled."""
-    unit = typical_size(patterns, runs)
-    total: dict[str, np.ndarray] = {}
+    patterns: Patterns,
+    variants: Sequence[Patterns],
+    side: np.ndarray,
+    model: RuleModel,
+    runs: RunLayout,
+    kept: np.ndarray,
+) -> list[dict[str, np.ndarray]]:
+    """For each variant, the products of the model's features as [replicate, ...], summed over the ROI and scaled."""
+    unit, of_pairs = typical_size(patterns, runs), slice(len(model.singles), None)
+    totals: list[dict[str, np.ndarray]] = [{} for _ in variants]
     for voxels, folds, noise in voxel_blocks(patterns, model, runs):
-        for name, sums in _Block(folds, noise, side[voxels], model).products(kept).items():
-            total[name] = total.get(name, 0) + sums
+        block = _Block(folds, noise, side[voxels], model, kept)
+        for variant, total in zip(variants, totals, strict=True):
+            pairs = folds[of_pairs]
+            if variant is not patterns:
+                values, used = variant.values[:, :, voxels], runs.used[:, of_pairs]
+                pairs = mean_of_folds(values, runs.columns[of_pairs], used, runs.folds).swapaxes(0, 1) / unit
+            for name, sums in block.products(pairs).items():
+                total[name] = total.get(name, 0) + sums
+    return [_scaled(total, model, kept, patterns.n_voxels, unit) for total in totals]
 
+
+def _scaled(
+    total: dict[str, np.ndarray], model: RuleModel, kept: np.ndarray, n_voxels: int, unit: float
+) -> dict[str, np.ndarray]:
     def scaled(name: str, power: str) -> np.ndarray:
         return total[name] / max(total[power], LEAST_NOISE)
 
     sums, n_kept = kept @ total["fold_sums"].T, kept.sum(axis=1)[:, None]
-    means = sums / n_kept / patterns.n_voxels
-    means[:, _gap_features(model)] = total["gap_sums"] / patterns.n_voxels
+    means = sums / n_kept / n_voxels
+    means[:, _gap_features(model)] = total["gap_sums"] / n_voxels
     within_folds = (kept[:, None] * total["fold_sums"]) @ total["fold_sums"].T
-    of_means = (sums[:, :, None] * sums[:, None] - within_folds) / (n_kept * (n_kept - 1) * patterns.n_voxels)[:, None]
+    of_means = (sums[:, :, None] * sums[:, None] - within_folds) / (n_kept * (n_kept - 1) * n_voxels)[:, None]
     total["across_score"] = total["across"] - of_means
     return {
         "between": scaled("between", "whitened_power"),
         "between_score": scaled("between_score", "weighted_power"),
         **{name: scaled(name, "power") for name in ("across", "across_score", "of_run_means")},
         "means": means * unit,
-        "relative_means": means
-        / np.sqrt(max(total["mean_power"] / (len(model.singles) * patterns.n_voxels), LEAST_NOISE)),
+        "relative_means": means / np.sqrt(max(total["mean_power"] / (len(model.singles) * n_voxels), LEAST_NOISE)),
     }
 
 
 class _Block:
     """The products of features in some voxels, from `folds[single or pair, fold, voxel]`.
 
-    A jackknife replicate has instruments of its own, but keeps the stand-ins and the voxels' weights of the whole, on
-    which one training fold has no effect to first order.
+    `kept[replicate, fold]` has ones for the folds of each replicate. A jackknife replicate has instruments of its own,
+    but keeps the stand-ins and the voxels' weights of the whole, on which one training fold has no effect to first
+    order. Of the pairs, only the noise is used until `products` is called.
     """
 
-    def __init__(self, folds: np.ndarray, noise: VoxelNoise, side: np.ndarray, model: RuleModel) -> None:
-        self.model, self.noise, self.side, self.gaps = model, noise, side, _gap_features(model)
-        self.singles, self.pairs = np.split(folds, [len(model.singles)])
+    def __init__(
+        self, folds: np.ndarray, noise: VoxelNoise, side: np.ndarray, model: RuleModel, kept: np.ndarray
+    ) -> None:
+        self.model, self.noise, self.kept, self.gaps = model, noise, kept, _gap_features(model)
+        self.singles, pairs = np.split(folds, [len(model.singles)])
         self.n_folds = folds.shape[1]
         self.twos, self.held_out = fold_sets(self.n_folds, 2)
-        self.linear = np.concatenate([*with_sides(self.singles, side, model), self.pairs])
+        self.sets = (kept @ self.held_out.T == 2) / (kept.sum(axis=1) * (kept.sum(axis=1) - 1) / 2)[:, None]
+        """[replicate, set]: the share of each two held-out folds."""
+        self.of_pairs = slice(-len(pairs), None)
+        self.linear = np.concatenate([*with_sides(self.singles, side, model), pairs])
         """[feature, fold, voxel]: all but the gaps."""
-        self.whiten = noise.whitener(1 / noise.weight)
-        self.whitened = self.whiten(self.linear)
         self.is_linear = np.ones(model.loadings.shape[2], bool)
         self.is_linear[self.gaps] = False
+        self.whiten = noise.whitener(1 / noise.weight)
+        self.whitened = self.whiten(self.linear)
+        self.own_pairs, self.own_whitened = pairs, self.whitened[self.of_pairs].copy()
+        self.weights = self._score_weights(pairs)
 
-    def products(self, kept: np.ndarray) -> dict[str, np.ndarray]:
-        """`kept[replicate, fold]` has ones for the folds of each replicate."""
-        sets = (kept @ self.held_out.T == 2) / (kept.sum(axis=1) * (kept.sum(axis=1) - 1) / 2)[:, None]
-        weights, first, second = self._score_weights(), *self.twos.T
+        centred = self.singles - self.singles.mean(axis=0)
+        whitened = self.whitened[: len(centred)] - self.whitened[: len(centred)].mean(axis=0)
+        self.of_singles = {
+            "mean_power": np.sum(self.singles.mean(axis=1) ** 2),
+            "power": _power(self.singles, self.singles),
+            "whitened_power": _power(centred, whitened),
+            "weighted_power": _power(centred, centred * noise.weight / noise.typical),
+        }
+        self.has_stand_ins = self.n_folds >= FEWEST_FOLDS_FOR_ASYMMETRY and model.gaps_vary
+        if self.has_stand_ins:
+            self._prepare_stand_ins(side)
+
+    def products(self, pairs: np.ndarray) -> dict[str, np.ndarray]:
+        """`pairs[pair, fold, voxel]` may differ from the block's own, by the same amount in every fold."""
+        kept, sets, (first, second) = self.kept, self.sets, self.twos.T
+        self.linear[self.of_pairs] = pairs
+        self.whitened[self.of_pairs] = self.own_whitened + self.whiten(pairs[:, :1] - self.own_pairs[:, :1])
         sums = {"across": np.zeros((len(kept), len(self.is_linear), len(self.is_linear)))}
         sums |= {name: np.zeros_like(sums["across"]) for name in ("between", "between_score")}
         linear = np.ix_(np.arange(len(kept)), self.is_linear, self.is_linear)
@@ -187,10 +235,10 @@ class _Block:
             return np.tensordot(sets, products + products.mT, axes=1) / 2
 
         sums["across"][linear] = over_sets((by_fold[fold] for fold in first), by_fold)
-        weighted = (by_fold[fold] * weight for fold, weight in zip(first, weights, strict=True))
+        weighted = (by_fold[fold] * weight for fold, weight in zip(first, self.weights, strict=True))
         sums["between_score"][linear] = over_sets(weighted, by_fold)
-        if self.n_folds >= FEWEST_FOLDS_FOR_ASYMMETRY and self.model.gaps_vary:
-            self._add_stand_ins(sums, kept, sets, weights)
+        if self.has_stand_ins:
+            self._add_stand_ins(sums)
         else:
             sums["between"][linear] = over_sets((by_fold[fold] for fold in first), self.whitened.swapaxes(0, 1))
             if len(kept) > 1:
@@ -199,24 +247,15 @@ class _Block:
                 sums["between"][0] = whole
             self._add_rough_gaps(sums)
 
-        centred = self.singles - self.singles.mean(axis=0)
-        whitened = self.whitened[: len(centred)] - self.whitened[: len(centred)].mean(axis=0)
-        pair_means = (kept / kept.sum(axis=1, keepdims=True) @ self.pairs).swapaxes(0, 1)
+        pair_means = (kept / kept.sum(axis=1, keepdims=True) @ pairs).swapaxes(0, 1)
         fold_sums = np.zeros((len(self.is_linear), self.n_folds))
         fold_sums[self.is_linear] = self.linear.sum(axis=2)
-        return sums | {
-            "fold_sums": fold_sums,
-            "of_run_means": pair_means @ pair_means.mT,
-            "mean_power": np.sum(self.singles.mean(axis=1) ** 2),
-            "power": _power(self.singles, self.singles),
-            "whitened_power": _power(centred, whitened),
-            "weighted_power": _power(centred, centred * self.noise.weight / self.noise.typical),
-        }
+        return sums | self.of_singles | {"fold_sums": fold_sums, "of_run_means": pair_means @ pair_means.mT}
 
     def _whitened_for_jackknife(self) -> np.ndarray:
         """With the pairs' residuals as large as fresh noise would be, or the intervals would be too narrow."""
         whitened, hidden = self.whitened.copy(), self.noise.hidden_share(self.whiten, self.n_folds)
-        pairs = whitened[-len(self.pairs) :]
+        pairs = whitened[self.of_pairs]
         pairs += residuals_of(pairs) * (hidden / (1 - hidden))
         return whitened
 
@@ -228,43 +267,57 @@ class _Block:
             sums[name][:, self.is_linear, self.gaps] = features.mean(axis=1) @ gaps.T
         sums["gap_sums"] = np.tile(gaps.sum(axis=1), (len(sums["across"]), 1))
 
-    def _add_stand_ins(
-        self, sums: dict[str, np.ndarray], kept: np.ndarray, sets: np.ndarray, weights: np.ndarray
-    ) -> None:
-        prior, gaps, held_out, linear = SinglesPrior(self.singles, self.noise), self.gaps, self.held_out, self.is_linear
-        expected = prior.expectations(2, self.model.gaps)
-        stand_ins = prior.stand_ins(expected, self.model.gaps)
+    def _prepare_stand_ins(self, side: np.ndarray) -> None:
+        """The instruments, and the products of the stand-ins in which the pairs have no part."""
+        prior, model, sets = SinglesPrior(self.singles, self.noise), self.model, self.sets
+        expected = prior.expectations(2, model.gaps)
+        self.stand_ins = prior.stand_ins(expected, model.gaps)
+        self.weighted_stand_ins = self.stand_ins * self.weights
         # Only the differences between pairs gain from the wider quadratic. Its mean is too high.
-        sums["gap_sums"] = sets @ prior.stand_ins(expected, self.model.gaps, widening=1).sum(axis=2).T
+        self.of_singles["gap_sums"] = sets @ prior.stand_ins(expected, model.gaps, widening=1).sum(axis=2).T
 
-        whitened = self.whiten(stand_ins).transpose(1, 2, 0)
+        whitened = self.whiten(self.stand_ins).transpose(1, 2, 0)
         set_of = {tuple(two): place for place, two in enumerate(self.twos)}
-        for n_left_out in (2, 3) if len(kept) > 1 else (2,):
-            expected = expected if n_left_out == 2 else prior.expectations(3, self.model.gaps)
-            responses = self.whitened if n_left_out == 2 else self._whitened_for_jackknife()
-            instruments = np.concatenate([*with_sides(expected.singles, self.side, self.model), expected.gaps])
+        self.tests: list[tuple[int, np.ndarray, int, int, float]] = []
+        """A replicate, instruments[feature, voxel], two folds that they have not seen, and the share of those."""
+        self.between_gaps = np.zeros((len(sets), self.gaps.stop, len(model.gaps)))
+        for n_left_out in (2, 3) if len(sets) > 1 else (2,):
+            expected = expected if n_left_out == 2 else prior.expectations(3, model.gaps)
+            instruments = np.concatenate([*with_sides(expected.singles, side, model), expected.gaps])
             for place, left_out in enumerate(fold_sets(self.n_folds, n_left_out)[0].tolist()):
-                rows = instruments[:, place]
-                of_fold = {fold: rows @ responses[:, fold].T for fold in left_out}
                 for f, g in combinations(left_out, 2):
                     replicate, held = 0 if n_left_out == 2 else 1 + sum(left_out) - f - g, set_of[f, g]
-                    between = sums["between"][replicate, : len(rows)]
-                    between[:, linear] += (of_fold[f] + of_fold[g]) * (sets[replicate, held] / 2)
-                    between[:, gaps] += rows @ whitened[held] * sets[replicate, held]
+                    rows, share = instruments[:, place], sets[replicate, held]
+                    self.tests.append((replicate, rows, f, g, share))
+                    self.between_gaps[replicate] += rows @ whitened[held] * share
 
-        weighted, apart = stand_ins * weights, held_out @ held_out.T == 0
-        for replicate, (folds, shares) in enumerate(zip(kept, sets, strict=True)):
-            to_training = (folds - held_out).T * shares / (folds.sum() - 2)
-            sums["across"][replicate, linear, gaps] = _dot(self.linear, to_training @ stand_ins)
+        apart = self.held_out @ self.held_out.T == 0
+        shares_of_both = (apart * np.outer(shares, shares) for shares in sets)
+        self.gap_scores = [
+            _dot(self.weighted_stand_ins, both / (both.sum() or 1) @ self.stand_ins) for both in shares_of_both
+        ]
+
+    def _add_stand_ins(self, sums: dict[str, np.ndarray]) -> None:
+        gaps, linear = self.gaps, self.is_linear
+        for_jackknife = self._whitened_for_jackknife() if len(self.kept) > 1 else self.whitened
+        between = np.zeros((len(self.kept), gaps.stop, len(self.linear)))
+        for replicate, instruments, f, g, share in self.tests:
+            responses = for_jackknife if replicate else self.whitened
+            between[replicate] += instruments @ (responses[:, f] + responses[:, g]).T * (share / 2)
+        sums["between"][:, : gaps.stop, linear] = between
+        sums["between"][:, : gaps.stop, gaps] = self.between_gaps
+
+        for replicate, (folds, shares) in enumerate(zip(self.kept, self.sets, strict=True)):
+            to_training = (folds - self.held_out).T * shares / (folds.sum() - 2)
+            sums["across"][replicate, linear, gaps] = _dot(self.linear, to_training @ self.stand_ins)
             score = sums["between_score"][replicate]
-            score[linear, gaps] = _dot(self.linear, to_training @ weighted)
+            score[linear, gaps] = _dot(self.linear, to_training @ self.weighted_stand_ins)
             score[gaps, linear] = score[linear, gaps].T
-            both = apart * np.outer(shares, shares)
-            score[gaps, gaps] = _dot(weighted, both / (both.sum() or 1) @ stand_ins)
+            score[gaps, gaps] = self.gap_scores[replicate]
 
-    def _score_weights(self) -> np.ndarray:
+    def _score_weights(self, pairs: np.ndarray) -> np.ndarray:
         """[set, voxel]: less for noisy voxels. Judged from the held-out folds too, noise would pass for misfit."""
-        residuals = np.concatenate([residuals_of(self.singles), residuals_of(self.pairs)])
+        residuals = np.concatenate([residuals_of(self.singles), residuals_of(pairs)])
         products = np.einsum("cfv,cgv->fgv", residuals, residuals).reshape(self.n_folds**2, -1)
         training, n_training = 1 - self.held_out, max(self.n_folds - 2, 1)
         centring = training[:, :, None] * (np.eye(self.n_folds) - training[:, None] / n_training)

@@ -28,7 +28,11 @@ class VoxelNoise:
     """The noise in `responses[condition, fold, voxel]`."""
 
     def __init__(self, responses: np.ndarray) -> None:
-        self._residuals = residuals_of(responses).reshape(-1, responses.shape[2])
+        from scipy.linalg import helmert
+
+        # These have the products of `residuals_of`, in no more rows than it has degrees of freedom.
+        of_conditions, of_folds = map(helmert, responses.shape[:2])
+        self._residuals = np.tensordot(of_conditions, of_folds @ responses, axes=1).reshape(-1, responses.shape[2])
         self._n_folds = responses.shape[1]
         self._degrees = max((responses.shape[0] - 1) * (responses.shape[1] - 1), 1)
         squares = np.einsum("rv,rv->v", self._residuals, self._residuals)

@@ -4,12 +4,12 @@ A subject costs several times as much as a study's verdict, so each batch of sub
 holds a subject twice, which leaves every share unbiased.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from mvpa_pairs.combination.corrected.moments import Moments, measure_moments
+from mvpa_pairs.combination.corrected.moments import Moments, measure_variants
 from mvpa_pairs.combination.corrected.pooling import FEWEST_FOR_GROUP
 from mvpa_pairs.design import ALL_PAIRS, PairDesign
 from mvpa_pairs.patterns import Patterns
@@ -37,7 +37,15 @@ class StudyBatch(NamedTuple):
 
 def moments_for(n_subjects: int, patterns: Patterns, design: PairDesign) -> Moments:
     """What a study of this many subjects, or of more, needs of each."""
-    return measure_moments(patterns, design, jackknife=n_subjects < FEWEST_FOR_GROUP)[ALL_PAIRS]
+    return moments_of_variants(n_subjects, patterns, [patterns], design)[0]
+
+
+def moments_of_variants(
+    n_subjects: int, patterns: Patterns, variants: Sequence[Patterns], design: PairDesign
+) -> list[Moments]:
+    """As `moments_for`, for one subject under several rules that leave its singles as they are."""
+    measured = measure_variants(patterns, variants, design, jackknife=n_subjects < FEWEST_FOR_GROUP)
+    return [by_type[ALL_PAIRS] for by_type in measured]
 
 
 def share_interval(count: int, n_studies: int, n_subjects: int, n_simulated: int) -> tuple[float, float]:
