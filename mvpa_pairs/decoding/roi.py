@@ -1,8 +1,5 @@
 """Pairwise decoding in one region."""
 
-from collections.abc import Iterator
-from itertools import chain, combinations
-
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -50,7 +47,7 @@ def decode(
     """
     pairs = checked_contrasts(patterns, contrasts)
     accuracy = cross_decode(patterns, patterns, pairs, splits=splits, n_jobs=n_jobs)
-    return pd.DataFrame(pairs, columns=["a", "b"]).assign(accuracy=accuracy)
+    return pd.DataFrame({"a": [a for a, _ in pairs], "b": [b for _, b in pairs], "accuracy": accuracy})
 
 
 def generalize(
@@ -131,33 +128,17 @@ def cross_decode(
     return accuracy
 
 
-def decode_alike(sets: Iterator[np.ndarray], training: np.ndarray) -> np.ndarray:
-    """[set, contrast]: every two conditions in one split, in sets of values[run, condition, voxel] with the same gaps.
-
-    The sets share one plan, and are solved side by side. The first is overwritten.
-    """
-    first = next(sets)
-    patterns = Patterns(first, map(str, range(first.shape[1])))
-    contrasts = list(combinations(patterns.conditions, 2))
-    batches, grams = batches_for(patterns, contrasts, patterns, contrasts, training[None]), []
-    for values in chain([first], sets):
-        # The batches hold views of these.
-        patterns.values[:] = values
-        grams.append([region_gram(batch) for batch in batches])
-    accuracy = np.empty((len(grams), len(contrasts)))
-    for batch, its_grams in zip(batches, map(np.concatenate, zip(*grams, strict=True)), strict=True):
-        for layout in batch.layouts:
-            accuracy[:, layout.contrasts] = svm.accuracies(its_grams, layout.rows, layout.roles)
-    return accuracy
-
-
 def region_gram(batch: Batch) -> np.ndarray:
     """[1, row, row]: the Gram matrix over all the voxels."""
     n_voxels = len(batch.patterns[0])
+    return standardised_gram((batch.values(stretch)[None] for stretch in voxel_stretches(n_voxels)), n_voxels)
+
+
+def voxel_stretches(n_voxels: int) -> list[slice]:
+    """The voxels of a region, in blocks whose products are taken at once."""
     if n_voxels < 2:
         raise NotEstimable("Decoding needs at least two voxels, since each pattern is standardised across them.")
-    stretches = (slice(start, start + _VOXELS_PER_BLOCK) for start in range(0, n_voxels, _VOXELS_PER_BLOCK))
-    return standardised_gram((batch.values(stretch)[None] for stretch in stretches), n_voxels)
+    return [slice(start, start + _VOXELS_PER_BLOCK) for start in range(0, n_voxels, _VOXELS_PER_BLOCK)]
 
 
 def region_accuracies(gram: np.ndarray, rows: np.ndarray, roles: np.ndarray, n_jobs: int = 1) -> np.ndarray:

@@ -190,11 +190,12 @@ class Spheres:
 
         def fill(stretch: slice) -> None:
             members = self.members(chosen[stretch]).astype(np.intp)
-            sphere = np.arange(len(members))
-            for place, column in enumerate(columns):
-                ordered = np.sort(column.take(members), axis=1)
-                count = self.full_size - np.isnan(ordered).sum(axis=1)
-                medians[stretch, place] = (ordered[sphere, (count - 1) // 2] + ordered[sphere, count // 2]) / 2
+            step = max(1, _MEMBERS_PER_STRETCH // members.size)
+            for some in (slice(start, start + step) for start in range(0, len(columns), step)):
+                ordered = np.sort(columns[some].take(members, axis=1), axis=2)
+                count = self.full_size - np.isnan(ordered).sum(axis=2, keepdims=True)
+                middle = np.take_along_axis(ordered, np.concatenate([count - 1, count], axis=2) // 2, axis=2)
+                medians[stretch, some] = middle.mean(axis=2).T
 
         map_threads(fill, self._stretches(len(chosen)), n_jobs)
         return pd.DataFrame(medians, index=frame.index[chosen], columns=frame.columns)

@@ -5,7 +5,6 @@ A ratio of means has little of the bias of a mean of ratios.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 import numpy as np
 
@@ -44,6 +43,7 @@ from mvpa_pairs.combination.corrected.terms import (
     RuleModel,
     Term,
     asymmetry_of_max,
+    identify,
 )
 from mvpa_pairs.combination.rules import NAMED_RULES
 from mvpa_pairs.design import PairDesign
@@ -108,8 +108,11 @@ class Pooled:
         return estimate.value - half, estimate.value + half
 
 
-def pool(subjects: Sequence[Moments], design: PairDesign) -> Pooled:
-    """The rule of these subjects together. Those with fewer runs than most of them need for their fit are left out."""
+def pool(subjects: Sequence[Moments], design: PairDesign, *, for_verdict: bool = True) -> Pooled:
+    """The rule of these subjects together. Those with fewer runs than most of them need for their fit are left out.
+
+    The fit and the region, which only a verdict needs, take half of the time.
+    """
     n_folds = np.array([moments.n_folds for moments in subjects])
     needed = next(n for n in (FEWEST_FOLDS_FOR_ASYMMETRY, 2, 1) if np.mean(n_folds >= n) >= 0.5)
     used = np.flatnonzero(n_folds >= needed if needed > 1 else n_folds == 1)
@@ -120,7 +123,7 @@ def pool(subjects: Sequence[Moments], design: PairDesign) -> Pooled:
     if needed == 1:
         _average_own_weights(pooled, subjects, design)
     elif len(used):
-        _Solution(pooled, [subjects[place] for place in used.tolist()], design).report()
+        _Solution(pooled, [subjects[place] for place in used.tolist()], design).report(for_verdict)
     else:
         pooled.obstacle = (
             f"Telling signal from noise takes at least {FEWEST_FOLDS_FOR_JACKKNIFE} runs of each condition, "
@@ -141,7 +144,7 @@ class _Solution:
         self.model = model = _model_of(subjects, design, {pair for moments in subjects for pair in moments.pairs})
         self.n_folds = min(moments.n_folds for moments in subjects)
         between, across = sample["between"], sample["across"]
-        self.known = known = _identify(model, self._columns_to_fit(between[0].real, across[0].real))
+        self.known = known = identify(model, self._columns_to_fit(between[0].real, across[0].real))
         _describe(pooled, sample, known)
 
         self.to_singles_runs = self._calibrate()
@@ -155,7 +158,7 @@ class _Solution:
         of_gain = (known.between_rows + known.across_rows)[0] @ known.basis
         self.has_signal = sample.is_strong(self.square[:, 0] @ of_gain)
 
-    def report(self) -> None:
+    def report(self, for_verdict: bool) -> None:
         model, known, estimates = self.model, self.known, self.pooled.estimates
         gain, asymmetry = np.eye(len(model.columns))[:2]
         estimates[Term(GAIN)] = self._of_contrast(gain)
@@ -169,11 +172,11 @@ class _Solution:
         estimates |= {term: self._of_contrast(contrast) for term, contrast in known.biases.items()}
         self._add_named_weights()
         self._add_means()
-        self._add_fit()
-        if self.has_signal:
-            self.pooled.region = self._region()
-        else:
+        if not self.has_signal:
             self.pooled.obstacle = _NO_SIGNAL
+        if for_verdict:
+            self._add_fit()
+            self.pooled.region = self._region() if self.has_signal else None
 
     def _columns_to_fit(self, between: np.ndarray, across: np.ndarray) -> tuple[bool, ...]:
         fitted = np.ones(len(self.model.columns), bool)
@@ -301,7 +304,7 @@ def _average_own_weights(pooled: Pooled, subjects: Sequence[Moments], design: Pa
     pooled.used = np.array([place for place, moments in fitted if moments.pairs == pairs])
     subjects = [subjects[place] for place in pooled.used]
     sample, model = Sample([moments.sums for moments in subjects]), _model_of(subjects, design, set(pairs))
-    known = _identify(model, tuple((np.arange(len(model.columns)) != 1) & ~model.of_owner(HEMISPHERE)))
+    known = identify(model, tuple((np.arange(len(model.columns)) != 1) & ~model.of_owner(HEMISPHERE)))
     _describe(pooled, sample, known)
 
     weights, (r2, gain_per_asymmetry, by_side) = sample["weights"], sample["own_fits"].mean(axis=1).T
@@ -363,11 +366,6 @@ def _model_of(subjects: Sequence[Moments], design: PairDesign, pairs: set[str]) 
     """An ROI that is nearly all in one hemisphere cannot tell a hemisphere bias from a position bias."""
     sided = np.mean([moments.hemisphere_shares for moments in subjects], axis=0).min() >= LEAST_HEMISPHERE_SHARE
     return rule_model(design, tuple(pair for pair in design.pairs if pair in pairs), bool(sided))
-
-
-@lru_cache(maxsize=32)
-def _identify(model: RuleModel, fitted: tuple[bool, ...]) -> Identification:
-    return Identification(model, np.array(fitted))
 
 
 def plane_of(n_parts: int) -> region.Plane:

@@ -20,7 +20,7 @@ from mvpa_pairs.combination.corrected.moments import (
 )
 from mvpa_pairs.combination.corrected.pseudo_values import is_strong
 from mvpa_pairs.combination.corrected.region import squared_radius
-from mvpa_pairs.combination.corrected.terms import OBJECT, Identification
+from mvpa_pairs.combination.corrected.terms import OBJECT, identify
 from mvpa_pairs.compute import one_blas_thread
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.errors import NotEstimable, require_type
@@ -93,7 +93,7 @@ def sphere_equations(patterns: Patterns, design: PairDesign, spheres: Spheres) -
     runs = RunLayout(patterns, model.singles, pairs)
     if (n_folds := len(runs.folds)) < FEWEST_FOLDS_FOR_ASYMMETRY:
         raise NotEstimable(f"A map of the corrected gain takes {FEWEST_FOLDS_FOR_ASYMMETRY} runs of each condition.")
-    known = Identification(model, ~(model.of_owner(OBJECT) & (len(design.object_names) > MOST_OBJECTS_IN_SPHERES)))
+    known = identify(model, tuple(~(model.of_owner(OBJECT) & (len(design.object_names) > MOST_OBJECTS_IN_SPHERES))))
     in_pair_runs, in_single_runs = calibration_sums(patterns, runs, np.ones((1, n_folds)))[0]
     to_singles_runs = in_single_runs / in_pair_runs if min(in_pair_runs, in_single_runs) > 0 else 1
 

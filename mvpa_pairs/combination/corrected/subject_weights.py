@@ -97,7 +97,7 @@ def _measured(patterns: Patterns, design: PairDesign, by_type: bool) -> pd.DataF
 
 def own_weights(by_type: Mapping[str, Moments], design: PairDesign) -> pd.DataFrame:
     """The table of `estimate_weights_by_type`, from one subject's moments for each type of pair."""
-    fits = {name: pool([moments], design) for name, moments in by_type.items()}
+    fits = {name: pool([moments], design, for_verdict=False) for name, moments in by_type.items()}
     fits = fits or {ALL_PAIRS: Pooled(1, obstacle=_NO_PAIRS)}
     kinds = {BIAS_OF[POSITION], BIAS_OF[ROLE]}
     if any(term.kind == BIAS_OF[HEMISPHERE] for term in fits[ALL_PAIRS].estimates):

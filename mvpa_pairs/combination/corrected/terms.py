@@ -1,7 +1,7 @@
 """The terms of the rule: their names, their regressors, and which of them a design can tell apart."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import combinations
 from typing import NamedTuple
 
@@ -231,6 +231,12 @@ class Identification:
             self.biases[term] = (contrast @ to_own if shared else contrast) @ self._known
         if shared:
             self.confounded.append(owner)
+
+
+@lru_cache(maxsize=32)
+def identify(model: RuleModel, fitted: tuple[bool, ...]) -> Identification:
+    """It is the same in each of an atlas's parcels, and in each simulated study."""
+    return Identification(model, np.array(fitted))
 
 
 def term_names(design: PairDesign) -> list[str]:

@@ -8,7 +8,9 @@ even of two different conditions, because a run's conditions share the noise of 
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -34,6 +36,7 @@ _VOXELS_SHARING_NOISE = 27
 
 # What is left of a single beside the others, below this share of the trace, is within the rounding of float32 betas.
 _COLLINEAR = 1e-12
+_VOXELS_AT_ONCE = 2_000
 
 Pool = Callable[[np.ndarray], np.ndarray]
 """Sums values[voxel, k] into [region, k]."""
@@ -77,7 +80,7 @@ def regress_across_voxels(patterns: Patterns, design: PairDesign) -> pd.DataFram
     fits = _fit_pairs(patterns, design, lambda values: values.sum(axis=0, keepdims=True))
     columns = _terms(max(map(len, design.pairs.values())))
     rows = [dict(zip(_terms(len(design.pairs[pair])), fit[0], strict=True)) for pair, fit in fits.items()]
-    return pd.DataFrame(rows, index=pd.Index(design.pairs, name="pair"), columns=columns).reset_index()
+    return pd.DataFrame({"pair": list(fits)} | {term: [row.get(term, np.nan) for row in rows] for term in columns})
 
 
 def weights_by_part(weights: pd.DataFrame, design: PairDesign) -> pd.DataFrame:
@@ -153,7 +156,13 @@ def constituent_maps(patterns: Patterns, design: PairDesign, spheres: Spheres) -
     for block in sphere_blocks(spheres):
         part = Patterns(patterns.values.take(block.voxels, axis=2), patterns.conditions)
         maps[block.centres] = np.hstack([*_fit_pairs(part, design, block.sum).values()])
-    return pd.DataFrame(maps, columns=pd.MultiIndex.from_tuples(columns, names=["pair", "term"]), copy=False)
+    return pd.DataFrame(maps, columns=_labelled(tuple(columns)).copy(), copy=False)
+
+
+@lru_cache(maxsize=4)
+def _labelled(columns: tuple[tuple[str, str], ...]) -> pd.MultiIndex:
+    """Making these takes longer than fitting a small parcel."""
+    return pd.MultiIndex.from_tuples(columns, names=["pair", "term"])
 
 
 def _terms(n_parts: int) -> list[str]:
@@ -165,13 +174,25 @@ def _fit_pairs(patterns: Patterns, design: PairDesign, pool: Pool) -> dict[str, 
     """For each pair, [region, term]. A region needs more voxels than the pair has parts."""
     all_places = pair_places(patterns, design)
     n_voxels = pool(np.ones((patterns.n_voxels, 1)))[:, 0]
-    fits = {}
-    for pair, places in zip(design.pairs, all_places, strict=True):
-        shown = patterns.shown[:, places]
-        responses = np.where(shown[:, :, None], patterns.values[:, places], np.float64(0))
-        fit = _fit_pair(responses, shown, pool, n_voxels)
-        fits[pair] = np.where(n_voxels[:, None] >= len(places), fit, np.nan)
-    return fits
+    alike = defaultdict(list)
+    for pair, places in enumerate(all_places):
+        alike[patterns.shown[:, places].tobytes()].append(pair)
+
+    def pool_each(values: np.ndarray) -> np.ndarray:
+        return pool(values.reshape(patterns.n_voxels, -1)).reshape(-1, values.shape[1])
+
+    # Pairs that are in the same runs are fitted at once, as if each had voxels and regions of its own.
+    fits: dict[int, np.ndarray] = {}
+    step = max(1, _VOXELS_AT_ONCE // patterns.n_voxels)
+    for some in (pairs[start : start + step] for pairs in alike.values() for start in range(0, len(pairs), step)):
+        places = np.transpose([all_places[pair] for pair in some])
+        shown = patterns.shown[:, places[:, 0]]
+        responses = np.where(shown[:, :, None, None], patterns.values[:, places].mT, np.float64(0))
+        sizes = n_voxels.repeat(len(some))
+        fit = _fit_pair(responses.reshape(*shown.shape, -1), shown, pool_each, sizes)
+        fit[sizes < len(places)] = np.nan
+        fits |= {pair: fit[place :: len(some)] for place, pair in enumerate(some)}
+    return {name: fits[pair] for pair, name in enumerate(design.pairs)}
 
 
 def _fit_pair(responses: np.ndarray, shown: np.ndarray, pool: Pool, n_voxels: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from mvpa_pairs.combination.published.regression import REGRESSION_TERMS
@@ -50,11 +51,14 @@ def rank_clusters(accuracy: pd.Series, fits: pd.DataFrame | None, spheres: Spher
                 f"The {name} must have one row for each of the {len(spheres)} voxels, in their order.",
                 fix="Pass them as they were returned, neither sorted nor filtered.",
             )
-    ranks = scores.round(_DECIMALS).rank(method="min", ascending=False)
-    clusters = pd.DataFrame({"rank": ranks, "accuracy": scores, "voxel": scores.index})
+    values = scores.to_numpy()
+    lowest_is_best = -values.round(_DECIMALS)
+    order = np.argsort(lowest_is_best, kind="stable")[: np.count_nonzero(~np.isnan(values))]
+    ranks = 1 + np.searchsorted(lowest_is_best[order], lowest_is_best[order])
+    clusters = {"rank": ranks, "accuracy": values[order], "voxel": order}
     if fits is not None:
-        clusters = clusters.join(spheres.median(fits, n_jobs=n_jobs))
-    return clusters.dropna(subset="rank").astype({"rank": int}).sort_values(["rank", "voxel"], ignore_index=True)
+        clusters |= dict(zip(fits.columns, spheres.median(fits, n_jobs=n_jobs).to_numpy()[order].T, strict=True))
+    return pd.DataFrame(clusters)
 
 
 def best_clusters(clusters: pd.DataFrame, best: int = 20) -> pd.DataFrame:

@@ -11,9 +11,9 @@ from mvpa_pairs.errors import InputError, NotEstimable
 from mvpa_pairs.patterns import Patterns
 from mvpa_pairs.searchlights.spheres import Spheres
 
-_SPLITS_AT_ONCE = 10
+_LEAST_SPLITS_AT_ONCE = 10
 # Where accuracies tie, as at the ceiling, the best clusters can cover a whole brain.
-_VOXELS_AT_ONCE = 8192
+_FITS_AT_ONCE = 8192
 
 
 def held_out_weights(
@@ -57,32 +57,36 @@ def held_out_weights(
     firsts, seconds, pairs = np.transpose(places)
     splits, centres = checked_splits(splits, patterns.shown), _checked_centres(centres, spheres, patterns)
     is_held = np.zeros(patterns.n_voxels, bool)
-    for some in _stretches(centres):
+    for some in _stretches(centres, _FITS_AT_ONCE):
         is_held[spheres.membership(some).indices] = True
     is_pair = np.isin(np.arange(len(patterns.conditions)), pairs)
+    held = np.flatnonzero(is_held)
+    n_at_once = max(_LEAST_SPLITS_AT_ONCE, _FITS_AT_ONCE // patterns.n_voxels)
 
-    def voxel_weights(values: np.ndarray, training: np.ndarray) -> np.ndarray:
-        used = patterns.shown.T & (training == is_pair[:, None])
-        n_runs = used.sum(axis=1, keepdims=True)
-        means = ((used / np.where(n_runs, n_runs, np.nan))[:, None] @ values)[:, 0]
-        return np.column_stack(fit_max_and_min(means[firsts], means[seconds], means[pairs])[1:3])
+    def voxel_weights(voxels: np.ndarray, some_splits: np.ndarray) -> np.ndarray:
+        """[voxel, split, max | min]"""
+        used = patterns.shown.T[:, None] & (some_splits == is_pair[:, None, None])
+        n_runs = used.sum(axis=2, keepdims=True)
+        values = np.nan_to_num(patterns.values[:, :, voxels].astype(float)).swapaxes(0, 1)
+        means = (used / np.where(n_runs, n_runs, np.nan) @ values).reshape(len(used), -1)
+        fits = fit_max_and_min(means[firsts], means[seconds], means[pairs])[1:3]
+        return np.reshape(fits, (2, len(some_splits), -1)).T
 
     fitted = []
-    for start in range(0, len(splits), _SPLITS_AT_ONCE):
-        some_splits = splits[start : start + _SPLITS_AT_ONCE]
-        table = np.full((patterns.n_voxels, 2 * len(some_splits)), np.nan)
-        for voxels in _stretches(np.flatnonzero(is_held)):
-            values = np.nan_to_num(patterns.values[:, :, voxels].astype(float)).swapaxes(0, 1)
-            table[voxels] = np.hstack([voxel_weights(values, split) for split in some_splits])
-        by_voxel = pd.DataFrame(table)
+    for start in range(0, len(splits), n_at_once):
+        some_splits = splits[start : start + n_at_once]
+        table = np.full((patterns.n_voxels, len(some_splits), 2), np.nan)
+        for voxels in _stretches(held, _FITS_AT_ONCE // len(some_splits)):
+            table[voxels] = voxel_weights(voxels, some_splits)
+        by_voxel = pd.DataFrame(table.reshape(len(table), -1), copy=False)
         fitted.append(spheres.median(by_voxel, centres=centres).mean().to_numpy().reshape(-1, 2))
     if np.isnan(weights := np.vstack(fitted)).all():
         raise NotEstimable("In no split can the regression on max and min be fitted in the best clusters.")
     return weights
 
 
-def _stretches(voxels: np.ndarray) -> list[np.ndarray]:
-    return [voxels[start : start + _VOXELS_AT_ONCE] for start in range(0, len(voxels), _VOXELS_AT_ONCE)]
+def _stretches(voxels: np.ndarray, length: int) -> list[np.ndarray]:
+    return [voxels[start : start + length] for start in range(0, len(voxels), length)]
 
 
 def _checked_centres(centres: ArrayLike, spheres: Spheres, patterns: Patterns) -> np.ndarray:

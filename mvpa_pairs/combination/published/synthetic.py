@@ -1,6 +1,5 @@
 """Which rule builds, from the singles, training patterns that classify the actual pairs best."""
 
-from collections import defaultdict
 from collections.abc import Callable, Mapping
 from itertools import combinations
 
@@ -10,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from mvpa_pairs.combination.published.regression import pair_places
 from mvpa_pairs.combination.rules import NAMED_RULES, Rule, apply_rule
-from mvpa_pairs.compute import map_threads, usable_cores
-from mvpa_pairs.decoding.roi import cross_decode, decode_alike
+from mvpa_pairs.decoding.mixtures import decode_mixtures
+from mvpa_pairs.decoding.roi import cross_decode
 from mvpa_pairs.decoding.splits import Splits, checked_splits
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.errors import InputError, NotEstimable
@@ -19,9 +18,6 @@ from mvpa_pairs.patterns import Patterns
 
 ACTUAL = "actual"
 WEIGHTED = "weighted"
-
-_BYTES_FOR_THREADS = 100_000_000
-_PRODUCTS_AT_ONCE = 500_000
 
 # Patterns are standardised before they are classified, which makes a sum the same as an average.
 SYNTHETIC_RULES: Mapping[str, Rule] = {name: NAMED_RULES[name] for name in ("average", "max", "min")}
@@ -91,14 +87,17 @@ def decode_synthetic(
         # A whole brain's would not fit beside the rest, so they are made when needed unless they are normalised.
         stored = [synthetic(rule).values for rule in (np.maximum, np.minimum)] if is_normalised else []
 
-        def extremes(run: int) -> list[np.ndarray]:
+        def extremes(places: np.ndarray, voxels: slice) -> list[np.ndarray]:
             if stored:
-                return [values[run] for values in stored]
-            first, second = patterns.values[run, parts]
+                return [values[:, places, voxels] for values in stored]
+            first, second = (patterns.values[:, singles[places], voxels] for singles in parts)
             return [np.maximum(first, second), np.minimum(first, second)]
 
         built, checked = np.asarray(patterns.shown[:, parts].all(axis=1)), _checked_weights(weights, splits)
-        accuracy[WEIGHTED] = _decode_weighted(extremes, built, actual, splits, checked, n_jobs)
+        by_split = decode_mixtures(extremes, built, actual, splits, checked, n_jobs)
+        if np.isnan(by_split).all(axis=0).any():
+            raise NotEstimable("No split has both weights and the runs that weighted training needs.")
+        accuracy[WEIGHTED] = np.nanmean(by_split, axis=0)
     described = [(a, b, design.type_of(a, b)) for a, b in contrasts]
     rows = [(name, *each, value) for name in accuracy for each, value in zip(described, accuracy[name], strict=True)]
     return pd.DataFrame(rows, columns=["training", "a", "b", "pair_type", "accuracy"])
@@ -133,52 +132,3 @@ def _checked_weights(weights: ArrayLike, splits: Splits) -> np.ndarray:
             fix="Take them from held_out_weights, with the same splits.",
         )
     return table
-
-
-def _decode_weighted(
-    extremes: Callable[[int], list[np.ndarray]],
-    built: np.ndarray,
-    actual: Patterns,
-    splits: Splits,
-    weights: np.ndarray,
-    n_jobs: int,
-) -> np.ndarray:
-    """[contrast], for every two pairs: mean accuracy over the splits that have weights, each trained with its own.
-
-    `extremes` gives a run's stronger and weaker responses, and `built[run, pair]` says which of them exist.
-    """
-    firsts, seconds = np.triu_indices(len(actual.conditions), 1)
-    by_split = np.full((len(splits), len(firsts)), np.nan)
-
-    def shown(split: int) -> np.ndarray:
-        return np.vstack([built[splits[split]], actual.shown[~splits[split]]])
-
-    def mixed(split: int, usable: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """As one set of runs, synthetic ones to train on and then actual ones to test on, this is plain decoding."""
-        training, (max_weight, min_weight) = splits[split], weights[split]
-        for place, run in enumerate(np.argsort(~training, kind="stable")):
-            if training[run]:
-                larger, smaller = extremes(run)
-                values[place] = (max_weight * larger + min_weight * smaller)[usable]
-            else:
-                values[place] = actual.values[run, usable]
-        return values
-
-    def score(alike: list[int]) -> None:
-        training, is_shown = np.arange(actual.n_runs) < splits[alike[0]].sum(), shown(alike[0])
-        usable = is_shown[training].any(axis=0) & is_shown[~training].any(axis=0)
-        if usable.sum() > 1:
-            refilled = np.empty((actual.n_runs, usable.sum(), actual.n_voxels), actual.values.dtype)
-            sets = (mixed(split, usable, refilled) for split in alike)
-            by_split[np.ix_(alike, usable[firsts] & usable[seconds])] = decode_alike(sets, training)
-
-    groups = defaultdict(list)
-    for split in np.flatnonzero(~np.isnan(weights).any(axis=1)).tolist():
-        groups[splits[split].sum(), shown(split).tobytes()].append(split)
-    step = max(1, _PRODUCTS_AT_ONCE // actual.shown.size**2)
-    shares = [alike[start : start + step] for alike in groups.values() for start in range(0, len(alike), step)]
-    # Each thread holds several copies of the patterns, which are large for a whole brain.
-    map_threads(score, shares, min(usable_cores(n_jobs), max(1, _BYTES_FOR_THREADS // actual.values.nbytes)))
-    if np.isnan(by_split).all(axis=0).any():
-        raise NotEstimable("No split has both weights and the runs that weighted training needs.")
-    return np.nanmean(by_split, axis=0)

@@ -54,7 +54,7 @@ def batches_for(
     tested = test.index(name for contrast in test_contrasts for name in contrast).reshape(-1, 2)
     used = np.hstack([trained, tested + len(columns) - len(test.conditions)])
     roles = _RoleTables(splits)
-    return [_batch(columns, used, members, roles) for members in _grouped(used, train.n_runs)]
+    return [_batch(columns, used, members, roles) for members in grouped_contrasts(used, train.n_runs)]
 
 
 class _Column:
@@ -99,7 +99,7 @@ class _RoleTables:
         return np.ascontiguousarray(roles[usable])
 
 
-def _grouped(used: np.ndarray, n_runs: int) -> Iterator[np.ndarray]:
+def grouped_contrasts(used: np.ndarray, n_runs: int) -> Iterator[np.ndarray]:
     """The contrasts, `used[contrast, column]`, in sets that draw on the same few groups of conditions."""
     rank = np.unique(used, return_inverse=True)[1].reshape(used.shape)
     groups = np.sort(rank // max(1, _PATTERNS_PER_GROUP // n_runs), axis=1)

@@ -16,8 +16,12 @@ def standardised_gram(blocks: Iterable[np.ndarray], n_voxels: ArrayLike) -> np.n
     the voxels; a region that is shorter than the others is padded with copies of its first voxel.
     A pattern that is the same in every voxel becomes zero.
     """
+    return standardise(*products_and_sums(blocks), n_voxels)
+
+
+def standardise(gram: np.ndarray, sums: np.ndarray, n_voxels: ArrayLike) -> np.ndarray:
+    """Turns what `products_and_sums` gives into `standardised_gram`, in place."""
     with np.errstate(over="ignore", invalid="ignore"):
-        gram, sums = _products_and_sums(blocks)
         means = sums / np.reshape(n_voxels, (-1, 1))
         variance = (np.einsum("gii->gi", gram) - sums * means) / (np.reshape(n_voxels, (-1, 1)) - 1)
     if not np.isfinite(variance).all():
@@ -36,7 +40,8 @@ def _standardise(gram: np.ndarray, sums: np.ndarray, means: np.ndarray, scale: n
                 gram[region, i, j] = (gram[region, i, j] - its_sum * means[region, j]) * scale[region, j] * its_scale
 
 
-def _products_and_sums(blocks: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+@np.errstate(over="ignore", invalid="ignore")
+def products_and_sums(blocks: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """Both are taken relative to the first voxel, so that an offset cancels exactly, and so does the padding."""
     origin = None
     for block in blocks:
