@@ -58,13 +58,16 @@ def usable_cores(n_jobs: int = -1) -> int:
     return given if n_jobs == -1 else min(n_jobs, given)
 
 
-def worker_processes() -> AbstractContextManager[Any]:
+@contextmanager
+def worker_processes() -> Iterator[None]:
     """Within this, joblib's workers are processes with one BLAS thread, which end when this process does."""
     from joblib import parallel_config
 
-    return parallel_config(
-        "loky", inner_max_num_threads=1, max_nbytes=None, initializer=_start_worker, initargs=(os.getpid(),)
-    )
+    options = {"inner_max_num_threads": 1, "max_nbytes": None, "initializer": _start_worker, "initargs": (os.getpid(),)}
+    with parallel_config("loky", **options), warnings.catch_warnings():
+        # Between two tasks, joblib replaces a worker whose memory has grown. No work is lost.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
+        yield
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields, is_dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from types import FunctionType
 from typing import Any
@@ -18,7 +18,7 @@ from mvpa_pairs.io.image_names import image_files
 from mvpa_pairs.io.results.archives import is_archived, read_saved_bytes
 from mvpa_pairs.io.results.folder import inside
 from mvpa_pairs.io.results.ledger import file_digest, remove_ours
-from mvpa_pairs.io.writing import PARTIAL_PREFIX, file_label, read_record, write_record
+from mvpa_pairs.io.writing import PARTIAL_PREFIX, atomic, file_label, read_record, write_record
 from mvpa_pairs.patterns import Patterns
 from mvpa_pairs.provenance import source_digest, versions
 from mvpa_pairs.space import Space, frames_of, grid_of, is_image
@@ -82,6 +82,12 @@ def touch_signature(path: Path) -> list[int] | None:
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 
+@lru_cache(maxsize=8)
+def _digest_when(path: Path, *touched: int) -> str:
+    """One table may hold all of a thousand subjects, each of whom would otherwise read it again."""
+    return file_digest(path)
+
+
 class Digests:
     """Hashes of files' contents. A large one is read again only when the file system says that it was touched."""
 
@@ -96,7 +102,7 @@ class Digests:
             return file_digest(path)
         signature = touch_signature(path)
         if self._known.get(str(path), [None])[0] != signature:
-            self._known[str(path)] = [signature, file_digest(path)]
+            self._known[str(path)] = [signature, _digest_when(path, *signature or ())]
         return self._known[str(path)][1]
 
     def by_name(self, paths: Iterable[Path]) -> list[tuple[str, str | None]]:
@@ -134,7 +140,7 @@ class Steps:
             record = self._store(made, key, path)
             self.computed.append(name)
         # Fresh results take the same way through the record as old ones, so both give the same tables.
-        tables = {table: pd.DataFrame(columns).assign(**where) for table, columns in record["tables"].items()}
+        tables = {table: pd.DataFrame(columns | where) for table, columns in record["tables"].items() if columns}
         self._used.add(path)
         self.outputs.append(Output(tables, [inside(self.folder, file) for file in record["files"]], record["kept"]))
         return self.outputs[-1]
@@ -149,9 +155,11 @@ class Steps:
     def _store(self, output: Output, key: str, path: Path) -> dict[str, Any]:
         files = {file.relative_to(self.folder).as_posix(): self._digests.of(file) for file in output.files}
         tables = {name: table.to_dict("list") for name, table in output.tables.items()}
-        record = {"key": key, "files": files, "tables": tables, "kept": output.kept}
-        write_record(record, path)
-        return json.loads(json.dumps(record))
+        # Without indents, json is several times faster, and a searchlight's table can have a million numbers.
+        record = json.dumps({"key": key, "files": files, "tables": tables, "kept": output.kept})
+        with atomic(path, spare_edits=False) as partial_file:
+            partial_file.write_text(record, encoding="utf-8")
+        return json.loads(record)
 
     def _discard(self, path: Path) -> None:
         in_use = {file for output in self.outputs for file in output.files}
