@@ -4,16 +4,22 @@ Cheap sweeps of coordinate descent find out which coefficients are at a bound, a
 clear. A Newton step then solves for the other coefficients exactly.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from mvpa_pairs.decoding._solver.lane_problem import BLOCK, LaneProblem, bounds, inlined, scale_of, settle
 from mvpa_pairs.decoding._solver.lanes import Vector, every, fill, load, maximum, minimum, store, where
 from mvpa_pairs.decoding._solver.newton import System, factorise, find_wanted, solve
 
-# Each round's sweeps, as measured to be quickest for 16 patterns. All rounds but the first end with a Newton step.
-_SWEEPS = (6, 4, 2, 4, 6)
-# With more patterns than this, a problem that the first rounds leave open is seldom settled by the others.
-_MOST_PATTERNS, _ROUNDS_FOR_MANY = 48, 3
+
+class Round(NamedTuple):
+    n_sweeps: int
+    """For 16 patterns, as measured to be quickest."""
+    has_newton_step: bool
+
+
+FIRST_ROUND, LATER_ROUND = Round(6, False), Round(4, True)
 _OVER_RELAXATION = 1.3
 # The share of the augmented Lagrangian's full step that the bias takes after a sweep.
 _BIAS_DAMPING = 0.9
@@ -22,19 +28,19 @@ _RIDGE = 1e-5
 
 
 @inlined
-def descend(problem: LaneProblem, system: System, n: int, penalty: Vector, tolerance: float) -> None:
-    """Improves the coefficients that it is given, and fills `problem.decisions`, with NaN where it gives up."""
-    store(problem.decisions, 0, np.nan)
-    scale, bias, total = scale_of(problem, n), fill(0.0), find_wanted(problem, n)
-    for attempt in range(len(_SWEEPS) if n <= _MOST_PATTERNS else _ROUNDS_FOR_MANY):
-        for _ in range(_SWEEPS[attempt] * min(max(n, 12), 32) // 16):
-            total += _sweep(problem, n, bias)
-            bias += _BIAS_DAMPING * penalty * total
-        if attempt > 0:
-            bias += _newton_step(problem, system, n, bias, total, _RIDGE * scale)
-            total = find_wanted(problem, n)
-        if every(settle(problem, n, scale, tolerance)):
-            break
+def take_round(problem: LaneProblem, system: System, n: int, kind: Round, tolerance: float) -> bool:
+    """Improves the coefficients, whose `wanted` must be up to date, and says whether every lane is now settled."""
+    scale, bias, total = scale_of(problem, n), load(problem.bias, 0), fill(0.0)
+    for i in range(n):
+        total += load(problem.coefficient, i)
+    for _ in range(kind.n_sweeps * min(max(n, 12), 32) // 16):
+        total += _sweep(problem, n, bias)
+        bias += _BIAS_DAMPING * load(problem.penalty, 0) * total
+    if kind.has_newton_step:
+        bias += _newton_step(problem, system, n, bias, total, _RIDGE * scale)
+        find_wanted(problem, n)
+    store(problem.bias, 0, bias)
+    return every(settle(problem, n, scale, tolerance))
 
 
 @inlined

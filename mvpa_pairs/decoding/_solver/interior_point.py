@@ -33,7 +33,7 @@ class Barriers(NamedTuple):
 
 
 def empty_barriers(n: int) -> Barriers:
-    return Barriers(*(aligned_zeros(2 * n) for _ in Barriers._fields))
+    return Barriers(*aligned_zeros(*[2 * n] * len(Barriers._fields)))
 
 
 @inlined

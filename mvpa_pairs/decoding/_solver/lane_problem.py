@@ -42,11 +42,15 @@ class LaneProblem(NamedTuple):
     """The coefficients as they were when the lane was settled, or last tested."""
     decisions: np.ndarray
     """[2]: NaN until the lane is settled."""
+    penalty: np.ndarray
+    """One vector."""
+    bias: np.ndarray
+    """One vector: descent's running estimate."""
 
 
 def empty_problem(n: int) -> LaneProblem:
-    sizes = {"products": n * n, "decisions": 2}
-    return LaneProblem(*(aligned_zeros(sizes.get(name, n)) for name in LaneProblem._fields))
+    sizes = {"products": n * n, "decisions": 2, "penalty": 1, "bias": 1}
+    return LaneProblem(*aligned_zeros(*(sizes.get(name, n) for name in LaneProblem._fields)))
 
 
 @inlined

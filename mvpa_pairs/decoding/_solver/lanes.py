@@ -6,7 +6,7 @@ Vectors take + - * / and abs; < and > give masks, which take & and |. A number b
 
 import operator
 from collections.abc import Callable
-from itertools import product
+from itertools import accumulate, pairwise, product
 from typing import Any
 
 import numpy as np
@@ -38,10 +38,11 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, kind, _FLOATS if kind == _vector else _BITS)
 
 
-def aligned_zeros(n_vectors: int) -> np.ndarray:
-    """float32[n_vectors × WIDTH] for `load` and `store`, placed so that no vector straddles two cache lines."""
-    spare = np.zeros(n_vectors * WIDTH + _ALIGNMENT, np.float32)
-    return spare[-spare.ctypes.data % _ALIGNMENT // spare.itemsize :][: n_vectors * WIDTH]
+def aligned_zeros(*n_vectors: int) -> list[np.ndarray]:
+    """Each float32[n × WIDTH] for `load` and `store`, placed so that no vector straddles two cache lines."""
+    spare = np.zeros(sum(n_vectors) * WIDTH + _ALIGNMENT, np.float32)
+    start = -spare.ctypes.data % _ALIGNMENT // spare.itemsize
+    return [spare[a:b] for a, b in pairwise(accumulate((n * WIDTH for n in n_vectors), initial=start))]
 
 
 def _define(name: Any, result: Any, arguments: tuple, emit: Callable[..., Any]) -> Any:

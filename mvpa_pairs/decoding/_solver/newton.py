@@ -25,7 +25,7 @@ class System(NamedTuple):
 
 
 def empty_system(n: int) -> System:
-    return System(*map(aligned_zeros, (n, n, n, n * n)))
+    return System(*aligned_zeros(n, n, n, n * n))
 
 
 @inlined

@@ -51,7 +51,8 @@ def sorted_splits(roles: np.ndarray) -> SortedSplits:
 
 
 def empty_contrasts(n_slots: int) -> LaneContrasts:
-    return LaneContrasts(aligned_zeros(n_slots**2), aligned_zeros(1), aligned_zeros(n_slots), np.empty(n_slots))
+    gram, penalty, guess = aligned_zeros(n_slots**2, 1, n_slots)
+    return LaneContrasts(gram, penalty, guess, np.empty(n_slots))
 
 
 @inlined
@@ -97,6 +98,9 @@ def pose(problem: LaneProblem, n: int, loaded: LaneContrasts, splits: SortedSpli
     """Sets `problem` to one split."""
     slots, ends = splits.slots[split], splits.ends[split]
     n_train = ends[0]
+    store(problem.penalty, 0, load(loaded.penalty, 0))
+    store(problem.bias, 0, 0.0)
+    store(problem.decisions, 0, np.nan)
     for i in range(n):
         slot = slots[min(i, n_train - 1)]
         row = slot * len(slots)

@@ -1,30 +1,33 @@
 """The solver's float32 stages: takes WIDTH contrasts at a time through each split, and queues the hard problems."""
 
-import inspect
 import math
-import zlib
 from collections import defaultdict
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from mvpa_pairs.compute import kernel
-from mvpa_pairs.decoding._solver import descent, interior_point, lane_problem, lanes, newton, posing
-from mvpa_pairs.decoding._solver.descent import descend
+from mvpa_pairs.decoding._solver import posing
+from mvpa_pairs.decoding._solver.descent import FIRST_ROUND, LATER_ROUND, take_round
 from mvpa_pairs.decoding._solver.interior_point import Barriers, empty_barriers, follow_path
 from mvpa_pairs.decoding._solver.lane_problem import BLOCK, LaneProblem, empty_problem, inlined
-from mvpa_pairs.decoding._solver.lanes import WIDTH, load
-from mvpa_pairs.decoding._solver.newton import System, empty_system
+from mvpa_pairs.decoding._solver.lanes import WIDTH, load, store
+from mvpa_pairs.decoding._solver.newton import System, empty_system, find_wanted
 from mvpa_pairs.decoding._solver.posing import LaneContrasts, SortedSplits, keep_solution, load_contrasts, pose
+
+# The rounds of descent that a slow problem gets. With many patterns, those after the first seldom settle it.
+_MOST_PATTERNS, _ROUNDS_FOR_FEW, _ROUNDS_FOR_MANY = 48, 7, 1
+_FREE = -1
 
 
 class _Queue(NamedTuple):
-    """The problems that descent left open wait here until they fill a vector, so that no lane idles beside them."""
+    """Open problems wait here until they fill a vector, so that no lane idles beside them."""
 
     problem: LaneProblem
     places: np.ndarray
-    """int[lane]: where its decisions belong."""
-    barriers: Barriers
+    """int[lane]: where its decisions belong, or _FREE."""
+    rounds: np.ndarray
+    """int[lane]: how many it has had here."""
 
 
 def solve_most(grams: np.ndarray, rows: np.ndarray, roles: np.ndarray, tolerance: float) -> np.ndarray:
@@ -51,66 +54,100 @@ def _by_contrast(grams: np.ndarray, rows: np.ndarray, roles: np.ndarray, toleran
     splits = posing.sorted_splits(roles)
     n = BLOCK * math.ceil(splits.ends[:, 0].max() / BLOCK)
     loaded = posing.empty_contrasts(rows.shape[1])
-    queue = _Queue(empty_problem(n), np.empty(WIDTH, np.int64), empty_barriers(n))
+    slow, hard = (_Queue(empty_problem(n), np.full(WIDTH, _FREE), np.zeros(WIDTH, int)) for _ in range(2))
+    problem, system, barriers = empty_problem(n), empty_system(n), empty_barriers(n)
     decisions = np.empty((len(grams), len(rows), len(roles), 2), np.float32)
-    _solve_all(
-        grams, rows, splits, loaded, empty_problem(n), empty_system(n), queue, tolerance, decisions.reshape(-1, 2)
-    )
+    _solve_all(grams, rows, splits, loaded, problem, slow, hard, system, barriers, tolerance, decisions.reshape(-1, 2))
     return decisions
 
 
-def _kernel_for(checksum: int) -> Any:
-    @kernel(_nrt=False, error_model="numpy")
-    def solve_all(
-        grams: np.ndarray,
-        rows: np.ndarray,
-        splits: SortedSplits,
-        loaded: LaneContrasts,
-        problem: LaneProblem,
-        system: System,
-        queue: _Queue,
-        tolerance: float,
-        decisions: np.ndarray,
-    ) -> int:
-        n_tasks, n_splits, n_waiting = len(grams) * len(rows), len(splits.roles), 0
-        # Worked out here, so that the compiler knows it for a multiple of BLOCK.
-        n = len(problem.label) // (WIDTH * BLOCK) * BLOCK
-        for first in range(0, n_tasks, WIDTH):
-            load_contrasts(loaded, grams, rows, first, splits.centre)
-            for split in range(n_splits):
-                pose(problem, n, loaded, splits, split)
-                descend(problem, system, n, load(loaded.penalty, 0), tolerance)
-                keep_solution(problem, loaded, splits, split)
-                for lane in range(min(WIDTH, n_tasks - first)):
-                    place = (first + lane) * n_splits + split
-                    _report(problem, lane, decisions, place)
-                    if np.isnan(problem.decisions[lane]):
-                        _copy_lane(problem, lane, queue.problem, n_waiting)
-                        queue.places[n_waiting] = place
-                        n_waiting += 1
-                    if n_waiting == WIDTH or (n_waiting > 0 and place == len(decisions) - 1):
-                        _solve_queue(queue, system, n_waiting, n, tolerance, decisions)
-                        n_waiting = 0
-        return checksum
-
-    return solve_all
-
-
-# numba's cache watches only the kernel's own file and its closure, so the closure holds the other files' checksum.
-_SOURCES = "".join(map(inspect.getsource, (lanes, lane_problem, posing, newton, descent, interior_point)))
-_solve_all = _kernel_for(zlib.crc32(_SOURCES.encode()))
+@kernel(_nrt=False, error_model="numpy")
+def _solve_all(
+    grams: np.ndarray,
+    rows: np.ndarray,
+    splits: SortedSplits,
+    loaded: LaneContrasts,
+    problem: LaneProblem,
+    slow: _Queue,
+    hard: _Queue,
+    system: System,
+    barriers: Barriers,
+    tolerance: float,
+    decisions: np.ndarray,
+) -> None:
+    """A problem that two rounds leave open goes on to `slow`, for more of them, and from there to `hard`."""
+    # numba optimises a function anew in each caller, so the long ones are all called from here.
+    n_tasks, n_splits = len(grams) * len(rows), len(splits.roles)
+    # Worked out here, so that the compiler knows it for a multiple of BLOCK.
+    n = len(problem.label) // (WIDTH * BLOCK) * BLOCK
+    for first in range(0, n_tasks, WIDTH):
+        load_contrasts(loaded, grams, rows, first, splits.centre)
+        for split in range(n_splits):
+            pose(problem, n, loaded, splits, split)
+            find_wanted(problem, n)
+            for attempt in range(2):
+                if take_round(problem, system, n, LATER_ROUND if attempt else FIRST_ROUND, tolerance):
+                    break
+            keep_solution(problem, loaded, splits, split)
+            for lane in range(min(WIDTH, n_tasks - first)):
+                place = (first + lane) * n_splits + split
+                is_last = place == len(decisions) - 1
+                _report(problem, lane, decisions, place)
+                if np.isnan(problem.decisions[lane]):
+                    _join(slow, problem, lane, n, place)
+                elif not is_last:
+                    continue
+                while True:
+                    _pass_on(slow, hard, n)
+                    n_slow, n_hard = _n_waiting(slow.places), _n_waiting(hard.places)
+                    if n_hard == WIDTH or (is_last and n_hard and not n_slow):
+                        _open(hard, n)
+                        follow_path(hard.problem, barriers, system, n, tolerance)
+                        _release(hard, decisions, True)
+                    elif n_slow == WIDTH or (is_last and n_slow):
+                        _open(slow, n)
+                        take_round(slow.problem, system, n, LATER_ROUND, tolerance)
+                        _release(slow, decisions, False)
+                    else:
+                        break
 
 
 @inlined
-def _solve_queue(
-    queue: _Queue, system: System, n_waiting: int, n: int, tolerance: float, decisions: np.ndarray
-) -> None:
+def _release(queue: _Queue, decisions: np.ndarray, is_final: bool) -> None:
+    """Counts a round, and frees the lanes that it settled, or all if it was their last chance."""
     for lane in range(WIDTH):
-        # A spare lane counts as settled, so that none waits for it.
-        queue.problem.decisions[lane] = np.nan if lane < n_waiting else 1.0
-    follow_path(queue.problem, queue.barriers, system, n, tolerance)
-    for lane in range(n_waiting):
-        _report(queue.problem, lane, decisions, queue.places[lane])
+        queue.rounds[lane] += 1
+        if queue.places[lane] != _FREE and (is_final or not np.isnan(queue.problem.decisions[lane])):
+            _report(queue.problem, lane, decisions, queue.places[lane])
+            queue.places[lane] = _FREE
+
+
+@inlined
+def _pass_on(slow: _Queue, hard: _Queue, n: int) -> None:
+    """Moves the problems that descent gives up on, as far as there is room for them."""
+    most_rounds = _ROUNDS_FOR_FEW if n <= _MOST_PATTERNS else _ROUNDS_FOR_MANY
+    for lane in range(WIDTH):
+        if slow.rounds[lane] == most_rounds and slow.places[lane] != _FREE and _n_waiting(hard.places) < WIDTH:
+            _join(hard, slow.problem, lane, n, slow.places[lane])
+            slow.places[lane] = _FREE
+
+
+@inlined
+def _n_waiting(places: np.ndarray) -> int:
+    count = 0
+    for lane in range(WIDTH):
+        count += places[lane] != _FREE
+    return count
+
+
+@inlined
+def _open(queue: _Queue, n: int) -> None:
+    """Completes the products of the problems that have joined. A free lane counts as settled, so none waits for it."""
+    for i in range(n):
+        for j in range(i):
+            store(queue.problem.products, j * n + i, load(queue.problem.products, i * n + j))
+    for lane in range(WIDTH):
+        queue.problem.decisions[lane] = 1.0 if queue.places[lane] == _FREE else np.nan
 
 
 @inlined
@@ -119,12 +156,18 @@ def _report(problem: LaneProblem, lane: int, decisions: np.ndarray, place: int) 
 
 
 @inlined
-def _copy_lane(source: LaneProblem, lane: int, target: LaneProblem, target_lane: int) -> None:
-    for old, new in (
-        (source.products, target.products),
-        (source.label, target.label),
-        (source.with_a, target.with_a),
-        (source.with_b, target.with_b),
-    ):
-        for at in range(0, len(old), WIDTH):
-            new[np.uintp(at + target_lane)] = old[np.uintp(at + lane)]
+def _join(queue: _Queue, source: LaneProblem, lane: int, n: int, place: int) -> None:
+    """Copies a problem into a free lane of the queue, with only the lower half of its products."""
+    target, free = queue.problem, 0
+    while queue.places[free] != _FREE:
+        free += 1
+    queue.places[free], queue.rounds[free] = place, 0
+    target.penalty[free], target.bias[free] = source.penalty[lane], source.bias[lane]
+    for i in range(n):
+        old, new = np.uintp(i * WIDTH + lane), np.uintp(i * WIDTH + free)
+        target.label[new], target.coefficient[new] = source.label[old], source.coefficient[old]
+        target.with_a[new], target.with_b[new] = source.with_a[old], source.with_b[old]
+        target.wanted[new] = source.wanted[old]
+        for block in range(i * n, i * n + i + 1, BLOCK):
+            for at in range(block * WIDTH, (block + BLOCK) * WIDTH, WIDTH):
+                target.products[np.uintp(at + free)] = source.products[np.uintp(at + lane)]
