@@ -8,7 +8,9 @@ from sklearn.svm import SVC
 from mvpa_pairs.combination.published.held_out import held_out_weights
 from mvpa_pairs.combination.published.synthetic import SYNTHETIC_RULES, decode_synthetic, synthetic_pairs
 from mvpa_pairs.combination.rules import BAECK_2013_RULE
-from mvpa_pairs.decoding.splits import splits_for
+from mvpa_pairs.decoding import roi
+from mvpa_pairs.decoding._solver import batches
+from mvpa_pairs.decoding.splits import split_halves, splits_for
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.errors import InputError, NotEstimable
 from mvpa_pairs.patterns import Patterns
@@ -69,6 +71,25 @@ def test_every_kind_of_training_equals_scikit_learn(shown):
     assert list(table.columns) == ["training", "a", "b", "pair_type", "accuracy"]
     assert table["pair_type"].value_counts().to_dict() == {"near": 5, "other": 30, "mixed": 40}
     expected = [by_scikit_learn(patterns, splits, builders[r.training], (r.a, r.b), mixing) for r in table.itertuples()]
+    np.testing.assert_allclose(table["accuracy"], expected)
+
+
+@pytest.mark.parametrize("patterns_per_group", [12, 384])
+def test_weighted_training_with_gaps_equals_scikit_learn_in_any_groups(monkeypatch, patterns_per_group):
+    monkeypatch.setattr(batches, "_PATTERNS_PER_GROUP", patterns_per_group)
+    monkeypatch.setattr(roi, "_VOXELS_PER_BLOCK", 10)
+    shown = TOGETHER.copy()
+    shown[[0, 1, 2], [DESIGN.conditions.index(name) for name in ("w", "wx", "yz")]] = False
+    patterns = simulate_patterns(DESIGN, "weighted", shown=shown, n_voxels=25, reliability=0.4)
+    splits, weights = split_halves(6, 8), np.random.default_rng(0).normal(0.3, 0.5, (8, 2))
+
+    def build(split, pair, a, b):
+        return weights[split, 0] * np.maximum(a, b) + weights[split, 1] * np.minimum(a, b)
+
+    table = decode_synthetic(patterns, DESIGN, splits, rules={}, weights=weights, n_jobs=2).query(
+        "training != 'actual'"
+    )
+    expected = [by_scikit_learn(patterns, splits, build, (row.a, row.b), np.eye(25)) for row in table.itertuples()]
     np.testing.assert_allclose(table["accuracy"], expected)
 
 
