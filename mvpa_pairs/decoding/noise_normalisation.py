@@ -14,6 +14,8 @@ _VOXELS_PER_BLOCK = 2048
 # Keeps the covariance invertible where the residuals are so regular that the estimated shrinkage is zero.
 _MIN_SHRINKAGE = 1e-4
 
+Normaliser = Callable[[Patterns], Patterns]
+
 
 @runtime_checkable
 class Residuals(Protocol):
@@ -28,7 +30,7 @@ class Residuals(Protocol):
     def __getitem__(self, key: Any) -> Any: ...
 
 
-def noise_normaliser(residuals: ArrayLike | Residuals) -> Callable[[Patterns], Patterns]:
+def noise_normaliser(residuals: ArrayLike | Residuals) -> Normaliser:
     """Make a function that whitens patterns by the noise in the GLM's residuals.
 
     Each voxel is divided by its residuals' standard deviation. Patterns are then multiplied by the inverse square root

@@ -126,6 +126,8 @@ def _compute(atlas: str, scratch: Path, asked: _Asked) -> _Gathered:
     gathered = _Gathered(atlas, scratch)
     for parcel, call in asked:
         call.compute(_ParcelStep(own := Output(), parcel, gathered))
+        # Those of all parcels together would not fit in memory.
+        parcel.normalisers.clear()
         gathered.kept[parcel.name] = own.kept
         for table, part in own.tables.items():
             gathered.rows[table].append(({"roi": parcel.name}, part))

@@ -11,6 +11,7 @@ from scipy import stats
 import mvpa_pairs as mp
 from mvpa_pairs.report.contents import topics
 from mvpa_pairs.report.methods import write_methods
+from mvpa_pairs.study.analyses import contract
 from tests.report.inspecting import drawn_labels
 from tests.study import small_study
 
@@ -171,3 +172,13 @@ def test_mistakes_are_refused_before_any_work(dataset, tmp_path, monkeypatch, ch
     with pytest.raises(mp.InputError, match=message):
         small_study.run(dataset, tmp_path / "out", **changes)
     assert not list(tmp_path.glob("out/sub-*"))
+
+
+def test_the_steps_of_an_roi_share_its_noise_normaliser(dataset, tmp_path, monkeypatch):
+    made = []
+    monkeypatch.setattr(contract, "noise_normaliser", lambda each: made.append(each) or mp.noise_normaliser(each))
+    settings = {"rsa": {"searchlight_rois": []}, "decoding": {"splits": 2, "noise_normalisation": True}}
+    small_study.run(dataset, tmp_path, participants=["01"], **settings)
+    tables = mp.load_results(tmp_path).tables
+    assert all(len(tables[name]) for name in ("decoding", "synthetic", "distances"))
+    assert len(made) == len(tables["rois"])

@@ -11,7 +11,7 @@ import mvpa_pairs as mp
 from mvpa_pairs.errors import InputError
 from mvpa_pairs.io.results import saved_residuals
 from mvpa_pairs.report.build import write_report
-from mvpa_pairs.study.analyses import decoding_analysis
+from mvpa_pairs.study.analyses import contract
 from mvpa_pairs.terminal import print_study
 from tests.io.bids_builder import write, write_image
 from tests.study.planted_study import SHAPE, PlantedStudy
@@ -213,7 +213,7 @@ def test_residuals_on_disk_are_those_of_the_runs_and_voxels_that_are_kept(study,
 
     seen = []
     monkeypatch.setattr(saved_residuals, "_MOST_BYTES_HELD", 0)
-    monkeypatch.setattr(decoding_analysis, "noise_normaliser", lambda given: seen.append(given) or (lambda same: same))
+    monkeypatch.setattr(contract, "noise_normaliser", lambda given: seen.append(given) or (lambda same: same))
     study.add_runs(spoil=spoil)
     study.add_run(4, shown := study.blocks(), shown.replace({"face": "body", "body": "face"}))
     study.run(decoding={"splits": 2, "noise_normalisation": True})

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from mvpa_pairs.decoding.noise_normalisation import Residuals
+from mvpa_pairs.decoding.noise_normalisation import Normaliser, Residuals, noise_normaliser
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.errors import NotEstimable
 from mvpa_pairs.io.placement import is_native
@@ -122,6 +122,12 @@ class RoiStep(_Step):
         super().__init__(output, roi.folder.out, roi.n_jobs)
         self._roi = roi
 
+    def normaliser(self, residuals: Residuals) -> Normaliser:
+        """`noise_normaliser` of the ROI's residuals. It can take most of a minute, so the ROI's steps share it."""
+        if id(residuals) not in self._roi.normalisers:
+            self._roi.normalisers[id(residuals)] = noise_normaliser(residuals)
+        return self._roi.normalisers[id(residuals)]
+
     def save_map(self, values: ArrayLike, kind: str, name: str = "", **sidecar: Any) -> None:
         """Write `values[voxel]` or `values[voxel, map]` as an image in the subject's folder, listed in files.tsv.
 
@@ -179,6 +185,7 @@ class Roi:
     steps: Steps
     n_jobs: int
     kept: dict[str, Any] = field(default_factory=dict)
+    normalisers: dict[int, Normaliser] = field(default_factory=dict)
     _hashed: dict[int, Any] = field(default_factory=dict)
 
     @property

@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from mvpa_pairs.decoding.noise_normalisation import Residuals, noise_normaliser
+from mvpa_pairs.decoding.noise_normalisation import Residuals
 from mvpa_pairs.decoding.permutations import permute
 from mvpa_pairs.decoding.roi import decode, generalize
 from mvpa_pairs.decoding.splits import averages_test_runs, leave_one_run_out, splits_for
@@ -93,7 +93,7 @@ def _decode(
     with step.unless_too_few("decoding"):
         splits = study_splits(patterns.shown, settings.splits, settings.seed)
         if residuals is not None:
-            patterns = noise_normaliser(residuals)(patterns)
+            patterns = step.normaliser(residuals)(patterns)
         decoded = decode(patterns, splits=splits, n_jobs=step.n_jobs)
         decoded["kind"] = [design.kind(a, b) for a, b in zip(decoded.a, decoded.b, strict=True)]
         step.add(DECODING, decoded)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from mvpa_pairs.decoding.noise_normalisation import Residuals, noise_normaliser
+from mvpa_pairs.decoding.noise_normalisation import Residuals
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.errors import in_file
 from mvpa_pairs.io.tabular.model_table import load_model_rdm
@@ -91,7 +91,7 @@ def _in_roi(roi: Roi) -> None:
 
 def _measure(step: RoiStep, patterns: Patterns, residuals: Residuals | None) -> None:
     with step.unless_too_few("distances"):
-        step.add(DISTANCES, crossnobis(patterns if residuals is None else noise_normaliser(residuals)(patterns)))
+        step.add(DISTANCES, crossnobis(patterns if residuals is None else step.normaliser(residuals)(patterns)))
 
 
 def _search(step: RoiStep, patterns: Patterns, radius_mm: float, paths: dict[str, Path]) -> None:

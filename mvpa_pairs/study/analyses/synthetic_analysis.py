@@ -8,7 +8,7 @@ import pandas as pd
 
 from mvpa_pairs.combination.published.held_out import held_out_weights
 from mvpa_pairs.combination.published.synthetic import ACTUAL, WEIGHTED, decode_synthetic
-from mvpa_pairs.decoding.noise_normalisation import Residuals, noise_normaliser
+from mvpa_pairs.decoding.noise_normalisation import Residuals
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.patterns import Patterns
 from mvpa_pairs.searchlights.spheres import Spheres
@@ -60,7 +60,7 @@ def _decode(
             centres, radius_mm = clusters
             with step.unless_too_few("weighted synthetic patterns"):
                 weights = held_out_weights(patterns, design, splits, Spheres(patterns.space, radius_mm), centres)
-        normalise = None if residuals is None else noise_normaliser(residuals)
+        normalise = None if residuals is None else step.normaliser(residuals)
         decoded = decode_synthetic(patterns, design, splits, normalise=normalise, weights=weights, n_jobs=step.n_jobs)
         step.add(SYNTHETIC, decoded)
 
