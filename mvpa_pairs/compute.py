@@ -8,9 +8,9 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, suppress
-from functools import lru_cache
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from functools import lru_cache, partial
 from importlib import import_module
 from numbers import Integral
 from pathlib import Path
@@ -70,23 +70,28 @@ def worker_processes() -> Iterator[None]:
         yield
 
 
-@contextmanager
-def workers_importing(module: str, n_workers: int) -> Iterator[None]:
+def workers_importing(module: str, n_workers: int) -> AbstractContextManager[None]:
     """While the block keeps this process busy, the workers of a later job import the module that it will need."""
+    return workers_preparing([partial(_load, module)] * n_workers, n_workers)
+
+
+@contextmanager
+def workers_preparing(tasks: Sequence[Callable[[], None]], n_workers: int) -> Iterator[None]:
+    """Start tasks that spare a later job some time, and wait for them after the block, unless that fails."""
     from joblib import Parallel, delayed
 
     if n_workers < 2:
         yield
         return
     with worker_processes():
-        imports = Parallel(n_workers, return_as="generator")(delayed(_load)(module) for _ in range(n_workers))
-    try:
-        with warnings.catch_warnings():
-            # A job that needs another number of workers waits for the imports, which does no harm.
-            warnings.filterwarnings("ignore", "Trying to resize an executor")
-            yield
-    finally:
-        list(imports)
+        started = Parallel(n_workers, return_as="generator", batch_size=1)(delayed(task)() for task in tasks)
+    with warnings.catch_warnings(), closing(started):
+        # A job that needs another number of workers waits for the tasks, and an error cancels them. Neither does harm.
+        warnings.filterwarnings("ignore", "Trying to resize an executor|.* tasks .*You could benefit", UserWarning)
+        yield
+        # The job that lost a worker reports it.
+        with suppress(BrokenExecutor):
+            list(started)
 
 
 def _load(module: str) -> None:

@@ -8,12 +8,14 @@ import tomli_w
 
 from mvpa_pairs.commands.run import StageProgress, StudyOutcome, run_study
 from mvpa_pairs.commands.simulate import simulate_dataset
+from mvpa_pairs.compute import usable_cores
 from mvpa_pairs.io.results.ledger import sort_ledgers, telling_what_is_set_aside
 from mvpa_pairs.io.simulated_bids import CONFIG
 from mvpa_pairs.io.simulated_bids_config import CONFIG_HEADER
 from mvpa_pairs.io.writing import write_text
 from mvpa_pairs.simulate.choices import PlantedRule, RuleChoice
 from mvpa_pairs.study.cache import fingerprint
+from mvpa_pairs.study.compiling import workers_compiling
 from mvpa_pairs.study.snapshots import recall, remember
 
 TRUTHS: dict[str, RuleChoice] = {
@@ -23,8 +25,9 @@ TRUTHS: dict[str, RuleChoice] = {
     "PPA": PlantedRule("average", explained=0.5),
     "IPS": PlantedRule("average", position_bias=0.4),
 }
+_N_SUBJECTS = 10
 # In the 12 runs of Haxby et al. (2001), the reliability is .43 for four everyday objects and .70 for all categories.
-SCOPE = {"subjects": 10, "runs": 12, "reliability": 0.5, "tasks": ["oneback"], "seed": 1}
+SCOPE = {"subjects": _N_SUBJECTS, "runs": 12, "reliability": 0.5, "tasks": ["oneback"], "seed": 1}
 
 _PLANNED = {
     "gain_falls_along_LOC": {"term": "gain", "roi": ["pLOC", "aLOC"]},
@@ -60,13 +63,14 @@ def run_demo(
     dataset = Path(out) / "dataset"
     key = fingerprint(str(dataset.absolute()))
     if not recall(dataset.absolute(), key):
-        simulate_dataset(
-            dataset,
-            rule=TRUTHS,
-            n_jobs=n_jobs,
-            progress=lambda done, total: progress("Simulating", done, total, ""),
-            **SCOPE,  # type: ignore[arg-type]
-        )
+        with workers_compiling(min(usable_cores(n_jobs), _N_SUBJECTS)):
+            simulate_dataset(
+                dataset,
+                rule=TRUTHS,
+                n_jobs=n_jobs,
+                progress=lambda done, total: progress("Simulating", done, total, ""),
+                **SCOPE,  # type: ignore[arg-type]
+            )
         _plan_analysis(dataset)
         remember(dataset.absolute(), key, [])
     return run_study(dataset, Path(out) / "results", dataset / CONFIG, n_jobs=n_jobs, progress=progress)

@@ -21,6 +21,7 @@ from mvpa_pairs.io.results.saved_tables import read_result_table
 from mvpa_pairs.io.writing import read_record, write_json, write_text
 from mvpa_pairs.provenance import report_digest
 from mvpa_pairs.study.cache import content_of, fingerprint
+from mvpa_pairs.study.compiling import workers_compiling
 from mvpa_pairs.study.config.loading import ConfigSource, as_config
 from mvpa_pairs.study.config.study import StudyConfig
 from mvpa_pairs.study.group import run_group
@@ -210,7 +211,9 @@ def _run_levels(
     with telling_what_is_set_aside(out):
         if to_analyse:
             with workers(cores, scheduler) as pool:
-                when_planned(findings := _check_participants(to_analyse, pool, progress))
+                n_new = 0 if scheduler or any(folder.path.is_dir() for folder in to_analyse) else len(to_analyse)
+                with workers_compiling(min(cores, n_new)):
+                    when_planned(findings := _check_participants(to_analyse, pool, progress))
                 due = [finding for finding in findings if finding.why_due]
                 _prepare_results_folder(out)
                 if any(each.folder.subject in earlier.get("subjects", []) for each in due):

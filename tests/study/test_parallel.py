@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import threadpoolctl
 import tomli_w
 
 import mvpa_pairs as mp
-from mvpa_pairs.compute import usable_cores
+from mvpa_pairs.compute import map_processes, usable_cores, workers_preparing
 from mvpa_pairs.study.parallel import Workers, workers
 from tests.study.small_study import run, settings, tables
 
@@ -22,6 +23,29 @@ needs_two_cores = pytest.mark.skipif(usable_cores() < 2, reason="needs two cores
 def test_two_workers_give_the_tables_of_one(analysed, tmp_path):
     run(analysed[0], tmp_path, n_jobs=2)
     assert tables(tmp_path) == tables(analysed[1])
+
+
+@needs_two_cores
+def test_workers_share_the_compiling(analysed, tmp_path):
+    (tmp_path / "study.toml").write_text(tomli_w.dumps(settings(analysed[0])))
+    command = [sys.executable, "-m", "mvpa_pairs", "run", analysed[0], tmp_path / "out", "participant", "--config"]
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_DEBUG_CACHE": "1", "PYTHONUNBUFFERED": "1"}
+    log = subprocess.check_output([*command, tmp_path / "study.toml"], env=environment, text=True)
+    saved = re.findall(r"data saved to '([^']*)'", log)
+    for name in ("side_by_side._solve_all", "smo.finish", "instruments._fill_stand_ins"):
+        assert sum(name in path for path in saved) == 1
+
+
+@needs_two_cores
+def test_an_error_does_not_wait_for_the_workers_preparations(tmp_path):
+    def prepare():
+        time.sleep(30)
+        (tmp_path / "finished").touch()
+
+    with pytest.raises(mp.InputError), workers_preparing([prepare], 2):
+        raise mp.InputError("Too many runs.")
+    assert not (tmp_path / "finished").exists()
+    assert list(map_processes(abs, [-1, -2], 2)) == [1, 2]
 
 
 def test_participant_jobs_at_the_same_time_give_the_same_tables(analysed, tmp_path):
