@@ -9,7 +9,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import lru_cache, partial
 from importlib import import_module
 from numbers import Integral
@@ -85,13 +85,17 @@ def workers_preparing(tasks: Sequence[Callable[[], None]], n_workers: int) -> It
         return
     with worker_processes():
         started = Parallel(n_workers, return_as="generator", batch_size=1)(delayed(task)() for task in tasks)
-    with warnings.catch_warnings(), closing(started):
-        # A job that needs another number of workers waits for the tasks, and an error cancels them. Neither does harm.
-        warnings.filterwarnings("ignore", "Trying to resize an executor|.* tasks .*You could benefit", UserWarning)
+    # To cancel them after an error would make joblib kill its workers, at times with a traceback.
+    collector = ThreadPoolExecutor(1)
+    finished = collector.submit(list, started)
+    collector.shutdown(wait=False)
+    with warnings.catch_warnings():
+        # A job that needs another number of workers waits for the tasks, which does no harm.
+        warnings.filterwarnings("ignore", "Trying to resize an executor")
         yield
-        # The job that lost a worker reports it.
-        with suppress(BrokenExecutor):
-            list(started)
+    # The job that lost a worker reports it.
+    with suppress(BrokenExecutor):
+        finished.result()
 
 
 def _load(module: str) -> None:

@@ -39,12 +39,15 @@ def test_workers_share_the_compiling(analysed, tmp_path):
 @needs_two_cores
 def test_an_error_does_not_wait_for_the_workers_preparations(tmp_path):
     def prepare():
-        time.sleep(30)
+        deadline = time.monotonic() + 30
+        while not (tmp_path / "told").exists() and time.monotonic() < deadline:
+            time.sleep(0.01)
         (tmp_path / "finished").touch()
 
     with pytest.raises(mp.InputError), workers_preparing([prepare], 2):
         raise mp.InputError("Too many runs.")
     assert not (tmp_path / "finished").exists()
+    (tmp_path / "told").touch()
     assert list(map_processes(abs, [-1, -2], 2)) == [1, 2]
 
 
