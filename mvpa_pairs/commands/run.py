@@ -12,6 +12,7 @@ from typing import Literal
 
 from mvpa_pairs.compute import usable_cores, workers_importing
 from mvpa_pairs.errors import InputError, Problems
+from mvpa_pairs.io.meshes import places_of_meshes
 from mvpa_pairs.io.results.folder import GROUP_RECORD, refuse_newer_format
 from mvpa_pairs.io.results.ledger import SET_ASIDE, telling_what_is_set_aside
 from mvpa_pairs.io.results.locking import sole_access
@@ -171,17 +172,31 @@ def run_study(
         subjects, warnings = earlier["outcome"]
         reused = [SubjectOutcome(subject) for subject in subjects]
         return StudyOutcome(out, reused, True, out / "report.html" if report else None, warnings)
-    inputs, data_files = [snapshot([dataset], without=[out])], set[Path]()
+    searched = _places_searched(dataset, study)
+    inputs, data_files = [snapshot(searched, without=[out])], set[Path]()
 
     def watch(findings: list[Readiness]) -> None:
         inputs.append(snapshot(sorted({path for each in findings for path in each.roi_files})))
         data_files.update(path for each in findings for path in set(each.files) - set(each.roi_files))
 
     outcome = run_levels(watch)
-    # A new run that appears in another folder than the dataset's would go unnoticed.
-    if not outcome.failures and all(Path(os.path.normpath(path)).is_relative_to(dataset) for path in data_files):
+    # A new run that appears in any other folder would go unnoticed.
+    if not outcome.failures and all(_is_among(path, searched) for path in data_files):
         remember(out, key, inputs, [[each.subject for each in outcome.subjects], outcome.warnings])
     return outcome
+
+
+def _places_searched(dataset: Path, study: StudyConfig) -> list[Path]:
+    """The dataset, and those places outside it where runs and meshes are looked for."""
+    derivatives = dataset / (study.input.derivatives or "derivatives")
+    places = [dataset]
+    for place in [derivatives, *places_of_meshes(derivatives, dataset)]:
+        places += [] if _is_among(place, places) else [place]
+    return places
+
+
+def _is_among(path: Path, places: list[Path]) -> bool:
+    return any(map(Path(os.path.normpath(path)).is_relative_to, map(os.path.normpath, places)))
 
 
 def _run_levels(
@@ -255,8 +270,10 @@ def _check_input(folders: list[SubjectFolder], pool: Workers, progress: StagePro
     """Plan each subject. Raises one InputError with the problems of them all."""
 
     findings = {}
+    # Where subjects have results, the workers may not be needed at all.
+    look = pool.map_here_at_first if all(folder.path.is_dir() for folder in folders) else pool.map
     progress("Checking input", 0, len(folders), "")
-    for folder, finding in pool.map(readiness, folders, if_killed=Readiness):
+    for folder, finding in look(readiness, folders, if_killed=Readiness):
         findings[folder.subject] = finding
         progress("Checking input", len(findings), len(folders), "")
     in_order, problems = [findings[folder.subject] for folder in folders], Problems()

@@ -89,6 +89,11 @@ def find_meshes(
     return None
 
 
+def places_of_meshes(derivatives: Path, dataset: Path) -> list[Path]:
+    """The folders and files beside `derivatives` itself in which `find_meshes` looks."""
+    return [*_freesurfer_folders(derivatives, dataset), *_with_nilearn("left"), *_with_nilearn("right")]
+
+
 def shipped_meshes() -> dict[str, Mesh]:
     """The mid-thickness meshes of fsaverage5, from the files that come with nilearn."""
     return read_meshes({side: _with_nilearn(side) for side in ("left", "right")})
@@ -109,10 +114,15 @@ def _in_derivatives(home: Path, space_label: str, side: str, n_vertices: int) ->
 
 
 def _in_freesurfer(derivatives: Path, dataset: Path, name: str, side: str) -> Iterator[list[Path]]:
-    # fMRIPrep keeps it inside its output since version 21, and before that beside it.
-    for folder in (derivatives / "sourcedata", derivatives.parent, dataset / "derivatives", dataset / "sourcedata"):
+    for folder in _freesurfer_folders(derivatives, dataset):
         for layers in (["midthickness"], ["white", "pial"]):
-            yield [folder / "freesurfer" / name / "surf" / f"{side[0]}h.{layer}" for layer in layers]
+            yield [folder / name / "surf" / f"{side[0]}h.{layer}" for layer in layers]
+
+
+def _freesurfer_folders(derivatives: Path, dataset: Path) -> list[Path]:
+    # fMRIPrep keeps it inside its output since version 21, and before that beside it.
+    homes = (derivatives / "sourcedata", derivatives.parent, dataset / "derivatives", dataset / "sourcedata")
+    return [home / "freesurfer" for home in homes]
 
 
 def _with_nilearn(side: str) -> list[Path]:

@@ -1,6 +1,7 @@
 """Subjects side by side: in processes on this machine, or on a Dask cluster."""
 
 import logging
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _CONNECT_TIMEOUT_S = 10
+_WORKERS_START_S = 1.5
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,16 @@ class Workers:
                 except self.deaths:
                     result = if_killed(item)
                 yield item, result
+
+    def map_here_at_first(
+        self, function: Callable[[Item], Result], items: Sequence[Item], if_killed: Callable[[Item], Result]
+    ) -> Iterator[tuple[Item, Result]]:
+        """As `map`, for work that may be over before workers could start. They get what is left after that long."""
+        deadline, n_done = time.monotonic() + _WORKERS_START_S, 0
+        while n_done < len(items) and not self.remote and time.monotonic() < deadline:
+            yield items[n_done], function(items[n_done])
+            n_done += 1
+        yield from self.map(function, items[n_done:], if_killed) if n_done < len(items) else ()
 
     def _start(
         self, function: Callable[[Item], Result], items: dict[int, Item], n_items: int

@@ -13,6 +13,7 @@ import tomli_w
 
 import mvpa_pairs as mp
 from mvpa_pairs.compute import map_processes, usable_cores, workers_preparing
+from mvpa_pairs.study import parallel
 from mvpa_pairs.study.parallel import Workers, workers
 from tests.study.small_study import run, settings, tables
 
@@ -49,6 +50,15 @@ def test_an_error_does_not_wait_for_the_workers_preparations(tmp_path):
     assert not (tmp_path / "finished").exists()
     (tmp_path / "told").touch()
     assert list(map_processes(abs, [-1, -2], 2)) == [1, 2]
+
+
+@needs_two_cores
+@pytest.mark.parametrize(("patience", "n_here"), [(60, 4), (0.05, 1)])
+def test_workers_get_what_is_left_after_the_time_that_they_need_to_start(monkeypatch, patience, n_here):
+    monkeypatch.setattr(parallel, "_WORKERS_START_S", patience)
+    with workers(2) as pool:
+        pids = dict(pool.map_here_at_first(lambda _: time.sleep(0.1) or os.getpid(), range(4), if_killed=None))
+    assert [pids[item] == os.getpid() for item in range(4)] == [item < n_here for item in range(4)]
 
 
 def test_participant_jobs_at_the_same_time_give_the_same_tables(analysed, tmp_path):

@@ -8,6 +8,8 @@ import pytest
 import mvpa_pairs as mp
 from mvpa_pairs.commands import run as command
 
+DESIGN = mp.PairDesign({"person": ["face", "body"]})
+
 
 @pytest.fixture
 def study(tmp_path):
@@ -50,3 +52,29 @@ def test_each_kind_of_change_is_noticed(study, tmp_path):
     (tmp_path / "dataset/out/group/rois.tsv").unlink()
     assert len(run()["rois"]) == 2
     assert set(run("V2")["rois"].roi) == {"V2"}
+
+
+@pytest.mark.parametrize("surface", [None, "gifti"])
+def test_derivatives_elsewhere_are_watched_too(tmp_path, monkeypatch, surface):
+    dataset, options = tmp_path / "raw", {"surface": surface} if surface else {"voxel_mm": 5}
+    mp.simulate_dataset(dataset, design=DESIGN, subjects=1, runs=3, tasks=["oneback"], n_jobs=1, **options)
+    prepared = (dataset / "derivatives/fmriprep").rename(tmp_path / "prepared")
+    config = {
+        "input": {"task": "oneback", "baseline": "fixation", "derivatives": "../prepared"},
+        "searchlight": {"rois": []},
+    }
+
+    def n_runs():
+        assert not mp.run_study(dataset, tmp_path / "out", config, n_jobs=1, report=False).failures
+        return len(mp.load_results(tmp_path / "out").tables["runs"])
+
+    late = {path: tmp_path / path.name for path in prepared.glob("sub-01/ses-1/func/*oneback_run-02_*")}
+    for path, aside in late.items():
+        path.rename(aside)
+    assert n_runs() == 2
+    with monkeypatch.context() as patch:
+        patch.setattr(command, "readiness", None)
+        assert n_runs() == 2
+    for path, aside in late.items():
+        aside.rename(path)
+    assert n_runs() == 3
