@@ -8,14 +8,12 @@ from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 import matplotlib as mpl
-import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
 from mvpa_pairs.io.writing import atomic
 from mvpa_pairs.report.fonts import cover_scripts, usual_fonts
-from mvpa_pairs.report.png import png_bytes
 
 # Journal columns of 90, 140 and 190 mm, in inches.
 ONE_COLUMN = 90 / 25.4
@@ -158,24 +156,10 @@ def save_figure(figure: Figure, folder: Path, name: str, *, spare_edits: bool = 
         with atomic(Path(folder) / f"{name}.pdf", spare_edits) as partial:
             figure.savefig(partial, dpi=DPI, metadata={"CreationDate": None})
         with atomic(png := Path(folder) / f"{name}.png", spare_edits) as partial:
-            partial.write_bytes(png_bytes(_pixels(figure), DPI))
+            figure.savefig(partial, dpi=DPI, pil_kwargs={"compress_level": 3})
     finally:
         figure.set_layout_engine(engine)
     return png
-
-
-def _pixels(figure: Figure) -> np.ndarray:
-    """[row, column, RGBA]. The figure may be the user's, so it keeps its canvas and resolution."""
-    canvas, dpi = figure.canvas, figure.dpi
-    try:
-        figure.set_dpi(DPI)
-        # The canvas that laid the figure out has measured its texts already.
-        drawing = canvas if type(canvas) is FigureCanvasAgg else FigureCanvasAgg(figure)
-        drawing.draw()
-        return np.asarray(drawing.buffer_rgba())
-    finally:
-        figure.set_canvas(canvas)
-        figure.set_dpi(dpi)
 
 
 def _wrap(text: str, width: int) -> list[str]:

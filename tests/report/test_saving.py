@@ -1,4 +1,4 @@
-"""Our quicker ways to lay out, sample and save a figure give what matplotlib's and scipy's own give."""
+"""Our quicker ways to lay out and sample a figure give what matplotlib's and scipy's own give."""
 
 import numpy as np
 import pytest
@@ -11,23 +11,13 @@ from mvpa_pairs import report
 from mvpa_pairs.report.layout import fix_layout
 from mvpa_pairs.report.plots.cells import show_cells
 from mvpa_pairs.report.plots.slices import Picture, Volume
-from mvpa_pairs.report.style import DPI, save_figure, style
+from mvpa_pairs.report.style import save_figure, style
 from tests.report.inspecting import drawn_labels
 from tests.report.made_up import made_up_tables
 
 
 def saved(figure, folder, name):
     return np.asarray(Image.open(save_figure(figure, folder, name)))
-
-
-def test_the_png_is_matplotlibs_and_the_users_figure_stays_as_it_was(tmp_path):
-    figure = Figure((1.37, 0.91), dpi=50)
-    figure.add_subplot(xticks=[], yticks=[]).plot([0, 2, 1])
-    canvas = figure.canvas
-    figure.savefig(tmp_path / "theirs.png", dpi=DPI)
-    np.testing.assert_array_equal(saved(figure, tmp_path, "ours"), Image.open(tmp_path / "theirs.png"))
-    assert Image.open(tmp_path / "ours.png").info["dpi"] == pytest.approx((DPI, DPI), abs=0.01)
-    assert (figure.canvas, figure.dpi) == (canvas, 50)
 
 
 @pytest.mark.parametrize("view", [{}, {"xlim": (4.5, -0.5), "ylim": (-0.5, 3.5)}, {"xlim": (0.5, 2.5)}])
