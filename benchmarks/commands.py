@@ -2,7 +2,7 @@
 
 python benchmarks/commands.py [waits] [atlas] [startup] [demo] [subject] [growth] [--against CHECKOUT]
 
-`waits` times the demo, its rerun and an atlas. The other checkout needs its own .venv.
+`waits` times the demo, its rerun, the paper's study and an atlas. The other checkout needs its own .venv.
 """
 
 import argparse
@@ -13,13 +13,16 @@ import sys
 import tempfile
 import time
 import tomllib
+from contextlib import chdir, suppress
 from functools import partial
 from itertools import combinations
 from pathlib import Path
+from subprocess import DEVNULL
 
 import nibabel as nib
 import numpy as np
 import pandas as pd
+import psutil
 import tomli_w
 from parcels import AFFINE, N_RUNS, SHAPE
 from timing import print_table
@@ -46,13 +49,25 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platfor
 """
 
 
-def measure(*words: object, python: str | Path = sys.executable) -> dict[str, float]:
+def measure(*words: object, python: str | Path = sys.executable, **variables: str) -> dict[str, float]:
     """Seconds on the clock, and the peak memory of the largest process."""
     # Without -P, every checkout would run the package in the current folder.
     command = [sys.executable, "-S", "-c", LAUNCHER, python, "-P", "-m", "mvpa_pairs", *map(str, words)]
     start = time.perf_counter()
-    peak_bytes = int(subprocess.check_output(command))
+    peak_bytes = int(subprocess.check_output(command, env=os.environ | variables))
     return {"seconds": time.perf_counter() - start, "peak GB": peak_bytes / 1e9}
+
+
+def memory_of_all_gb(*words: object) -> float:
+    """The peak of a command and its workers together, with shared pages counted once. Watching slows it down."""
+    command = psutil.Popen([sys.executable, "-m", "mvpa_pairs", *map(str, words)], stdout=DEVNULL, stderr=DEVNULL)
+    peak = 0
+    while command.poll() is None:
+        with suppress(psutil.Error):
+            peak = max(peak, sum(each.memory_full_info().pss for each in [command, *command.children(True)]))
+        time.sleep(0.1)
+    assert command.returncode == 0
+    return peak / 1e9
 
 
 def run(dataset: Path, out: Path, *words: object) -> dict[str, float]:
@@ -60,19 +75,30 @@ def run(dataset: Path, out: Path, *words: object) -> dict[str, float]:
 
 
 def waits(scratch: Path, against: Path | None = None) -> None:
+    pythons = {"this one": sys.executable} | ({"the other": against.absolute() / ".venv/bin/python"} if against else {})
+    commands = {
+        "demo, compiling the kernels": ["demo", "first"],
+        "demo": ["demo", "second"],
+        "demo again, unchanged": ["demo", "second"],
+        "simulate": ["simulate", "paper"],
+        "run on what that wrote": ["run", "paper", "results", "--config", "paper/study.toml"],
+    }
+    for name, python in pythons.items():
+        (scratch / name).mkdir()
+        # This writes the bytecode, and brings the libraries into the disk's cache.
+        subprocess.run([python, "-P", "-c", "import mvpa_pairs.commands.demo, mvpa_pairs.report.build"], check=True)
     rows = []
-    others = {str(against): against.absolute() / ".venv/bin/python"} if against else {}
-    for number, (name, python) in enumerate({"this one": sys.executable, **others}.items()):
-        timed, folder = partial(measure, python=python), scratch / str(number)
-        # A small study compiles the kernels, and brings the libraries into the disk's cache.
-        timed("simulate", small := folder / "small", "--subjects", 1, "--runs", 4)
-        timed("run", small, folder / "warm", "participant", "--config", small / "study.toml")
-        for what in ("demo", "demo again, unchanged"):
-            rows.append({"checkout": name, "command": what, **timed("demo", folder / "demo")})
-    print_table("The demo, with the kernels compiled", rows)
-    print(f"The rerun takes {rows[1]['seconds'] / rows[0]['seconds']:.1%} of the first run.")
-    if against:
-        print(f"The first run takes {rows[0]['seconds'] / rows[2]['seconds']:.1%} of the other checkout's.\n")
+    for what, words in commands.items():
+        timed = []
+        for name, python in pythons.items():
+            with chdir(scratch / name):
+                timed.append(measure(*words, python=python, NUMBA_CACHE_DIR=str(scratch / name / "kernels")))
+        rows.append({"command": what, **timed[0]})
+        if against:
+            ours, theirs = (each["seconds"] for each in timed)
+            rows[-1] |= {"the other's seconds": theirs, "% of that": 100 * ours / theirs}
+    print_table("The demo, and the paper's study of 9 subjects in 270 runs", rows)
+    print(f"The rerun takes {rows[2]['seconds'] / rows[1]['seconds']:.1%} of the demo.")
     atlas(scratch, n_subjects=1)
 
 
@@ -81,7 +107,10 @@ def atlas(scratch: Path, n_subjects: int = 16) -> None:
     for with_pairs in (False, True):
         dataset = write_atlas_study(scratch / f"atlas-{with_pairs}", n_subjects, with_pairs)
         design = "4 singles and 4 pairs" if with_pairs else "8 conditions"
-        rows.append({"design": design, "subjects": n_subjects, **run(dataset, scratch / f"out-{with_pairs}")})
+        again = ("run", dataset, scratch / f"watched-{with_pairs}", "--config", dataset / "study.toml")
+        # The first run also compiles any kernels that are missing.
+        memory = {"GB of all processes": memory_of_all_gb(*again)}
+        rows.append({"design": design, "subjects": n_subjects, **run(dataset, scratch / f"out-{with_pairs}"), **memory})
     print_table("400 parcels of 27 voxels on the 2 mm grid, in 6 runs, with the report", rows)
 
 
