@@ -82,13 +82,12 @@ class _MixedGram:
         sources = rows[:, :, None] + self._n_rows * np.where(is_trained[:, None], [0, 1], 2)
         shares = np.where(is_trained[:, None], weights[:, None], [1.0, 0.0])
         products = np.empty((*rows.shape, rows.shape[1]))
-        _mix(products, self._products, sources, shares)
+        _mix(products, self._products, sources, shares, np.empty(len(self._products)))
         return standardise(products, (self._sums[sources] * shares).sum(axis=2), self._n_voxels)
 
 
-@kernel()
-def _mix(mixed: np.ndarray, products: np.ndarray, sources: np.ndarray, shares: np.ndarray) -> None:
-    row = np.empty(len(products))
+@kernel(_nrt=False)
+def _mix(mixed: np.ndarray, products: np.ndarray, sources: np.ndarray, shares: np.ndarray, row: np.ndarray) -> None:
     for split in range(len(mixed)):
         source, share = sources[split], shares[split]
         for i in range(len(source)):
