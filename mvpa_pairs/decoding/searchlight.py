@@ -102,11 +102,12 @@ def decode_spheres(
     spheres.require_over(patterns.n_voxels)
     batches = batches_for(patterns, pairs, patterns, pairs, checked_splits(splits, patterns.shown))
 
-    total = np.zeros(len(spheres))
+    # The spheres of a share are padded to its largest, so they are taken by size.
+    total, order = np.zeros(len(spheres)), np.argsort(spheres.sizes, kind="stable")
     for place, batch in enumerate(batches):
-        score = partial(_summed_accuracy, _values_by_voxel(batch, len(spheres)), batch.layouts, spheres)
+        score = partial(_summed_accuracy, _values_by_voxel(batch, len(spheres)), batch.layouts, spheres, order)
         report = partial(_report_batch, progress, place, len(batches), len(spheres)) if progress else None
-        total += spheres.map(score, _spheres_per_share(batch, spheres), n_jobs, report)
+        total[order] += spheres.map(score, _spheres_per_share(batch, spheres), n_jobs, report)
     # Spheres with equal scores must tie exactly, in whatever order their contrasts were added up.
     return pd.Series((total / len(pairs)).round(12), name="accuracy")
 
@@ -120,9 +121,11 @@ def _values_by_voxel(batch: Batch, n_voxels: int) -> np.ndarray:
     return values
 
 
-def _summed_accuracy(values: np.ndarray, layouts: list[Layout], spheres: Spheres, share: slice) -> np.ndarray:
-    """[sphere]: accuracy summed over the layouts' contrasts, from `values[voxel, row]`."""
-    members = spheres.members(share)
+def _summed_accuracy(
+    values: np.ndarray, layouts: list[Layout], spheres: Spheres, order: np.ndarray, share: slice
+) -> np.ndarray:
+    """For the spheres `order[share]`, accuracy summed over the layouts' contrasts, from `values[voxel, row]`."""
+    members = spheres.members(order[share])
     inside = members != OUTSIDE
     sizes = inside.sum(axis=1)
     scored = sizes >= MIN_VOXELS
