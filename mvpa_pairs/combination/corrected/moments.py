@@ -278,18 +278,20 @@ class _Block:
 
         whitened = self.whiten(self.stand_ins).transpose(1, 2, 0)
         set_of = {tuple(two): place for place, two in enumerate(self.twos)}
-        self.tests: list[tuple[int, np.ndarray, int, int, float]] = []
-        """A replicate, instruments[feature, voxel], two folds that they have not seen, and the share of those."""
         self.between_gaps = np.zeros((len(sets), self.gaps.stop, len(model.gaps)))
+        self.instruments = np.zeros((len(sets), self.n_folds, self.gaps.stop, whitened.shape[1]))
+        """[replicate, fold, feature, voxel]: summed over the training sets that have not seen the fold."""
         for n_left_out in (2, 3) if len(sets) > 1 else (2,):
             expected = expected if n_left_out == 2 else prior.expectations(3, model.gaps)
             instruments = np.concatenate([*with_sides(expected.singles, side, model), expected.gaps])
+            # Every set of a replicate has the same share, and so has every replicate of the jackknife.
+            instruments *= sets[n_left_out - 2].max()
             for place, left_out in enumerate(fold_sets(self.n_folds, n_left_out)[0].tolist()):
                 for f, g in combinations(left_out, 2):
-                    replicate, held = 0 if n_left_out == 2 else 1 + sum(left_out) - f - g, set_of[f, g]
-                    rows, share = instruments[:, place], sets[replicate, held]
-                    self.tests.append((replicate, rows, f, g, share))
-                    self.between_gaps[replicate] += rows @ whitened[held] * share
+                    replicate, rows = 0 if n_left_out == 2 else 1 + sum(left_out) - f - g, instruments[:, place]
+                    self.between_gaps[replicate] += rows @ whitened[set_of[f, g]]
+                    self.instruments[replicate, f] += rows
+                    self.instruments[replicate, g] += rows
 
         apart = self.held_out @ self.held_out.T == 0
         shares_of_both = (apart * np.outer(shares, shares) for shares in sets)
@@ -300,11 +302,10 @@ class _Block:
     def _add_stand_ins(self, sums: dict[str, np.ndarray]) -> None:
         gaps, linear = self.gaps, self.is_linear
         for_jackknife = self._whitened_for_jackknife() if len(self.kept) > 1 else self.whitened
-        between = np.zeros((len(self.kept), gaps.stop, len(self.linear)))
-        for replicate, instruments, f, g, share in self.tests:
+        for replicate, folds in enumerate(self.kept):
             responses = for_jackknife if replicate else self.whitened
-            between[replicate] += instruments @ (responses[:, f] + responses[:, g]).T * (share / 2)
-        sums["between"][:, : gaps.stop, linear] = between
+            by_fold = (self.instruments[replicate, fold] @ responses[:, fold].T for fold in np.flatnonzero(folds))
+            sums["between"][replicate][: gaps.stop, linear] = sum(by_fold) / 2
         sums["between"][:, : gaps.stop, gaps] = self.between_gaps
 
         for replicate, (folds, shares) in enumerate(zip(self.kept, self.sets, strict=True)):
