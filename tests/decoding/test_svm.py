@@ -146,6 +146,13 @@ def test_a_problem_does_not_depend_on_those_beside_it(tolerance):
     np.testing.assert_array_equal(signs(values[:2], roles), np.sign(together[:2]))
 
 
+def test_contrasts_that_skip_descent_are_right_whatever_is_beside_them():
+    (hard, roles), (easy, _) = (problems(52, 60, signal, n_regions=6, n_splits=12) for signal in (0, 3))
+    alone, mixed = (svm.decision_values(*arguments(each, roles)) for each in (hard, np.vstack([hard, easy])))
+    np.testing.assert_array_equal(mixed[:6], alone)
+    np.testing.assert_allclose(alone[:2], by_svc(hard[:2], roles), atol=2e-3)
+
+
 def test_failing_to_converge_is_an_error(monkeypatch):
     monkeypatch.setattr(smo, "MAX_STEPS", 3)
     with pytest.raises(ArithmeticError, match="did not converge"):

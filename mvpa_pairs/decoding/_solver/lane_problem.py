@@ -60,7 +60,7 @@ def settle(problem: LaneProblem, n: int, scale: Vector, tolerance: float) -> Mas
     The violation is how far the patterns disagree about the bias, in units of the margin. It must be under
     `tolerance`, and small beside both decisions.
     """
-    was_settled = abs(load(problem.decisions, 0)) > 0.0
+    was_settled = is_settled(problem)
     total = size = largest = a = b = fill(0.0)
     for i in range(n):
         value = load(problem.coefficient, i)
@@ -83,6 +83,11 @@ def settle(problem: LaneProblem, n: int, scale: Vector, tolerance: float) -> Mas
     store(problem.decisions, 0, where(was_settled, load(problem.decisions, 0), where(passes, a, np.nan)))
     store(problem.decisions, 1, where(was_settled, load(problem.decisions, 1), where(passes, b, np.nan)))
     return was_settled | passes
+
+
+@inlined
+def is_settled(problem: LaneProblem) -> Mask:
+    return abs(load(problem.decisions, 0)) > 0.0
 
 
 @inlined

@@ -34,6 +34,8 @@ class LaneContrasts(NamedTuple):
     """One vector."""
     guess: np.ndarray
     """[slot] vectors: a running mean of the slot's coefficient in earlier splits, from which the next one starts."""
+    n_settled: np.ndarray
+    """One vector: how many of its first splits descent settled at once."""
     means: np.ndarray
     """float64[slot]: room for each slot's product with the centre."""
 
@@ -51,8 +53,8 @@ def sorted_splits(roles: np.ndarray) -> SortedSplits:
 
 
 def empty_contrasts(n_slots: int) -> LaneContrasts:
-    gram, penalty, guess = aligned_zeros(n_slots**2, 1, n_slots)
-    return LaneContrasts(gram, penalty, guess, np.empty(n_slots))
+    gram, penalty, guess, n_settled = aligned_zeros(n_slots**2, 1, n_slots, 1)
+    return LaneContrasts(gram, penalty, guess, n_settled, np.empty(n_slots))
 
 
 @inlined
@@ -62,6 +64,7 @@ def load_contrasts(loaded: LaneContrasts, grams: np.ndarray, rows: np.ndarray, f
         gram, contrast = divmod(min(first + lane, len(grams) * len(rows) - 1), len(rows))
         _fill_lower_half(loaded, lane, grams[gram], rows[contrast], centre)
     n = len(centre)
+    store(loaded.n_settled, 0, 0.0)
     for i in range(n):
         store(loaded.guess, i, 0.0)
         for j in range(i):

@@ -10,13 +10,15 @@ from mvpa_pairs.compute import kernel
 from mvpa_pairs.decoding._solver import posing
 from mvpa_pairs.decoding._solver.descent import FIRST_ROUND, LATER_ROUND, take_round
 from mvpa_pairs.decoding._solver.interior_point import Barriers, empty_barriers, follow_path
-from mvpa_pairs.decoding._solver.lane_problem import BLOCK, LaneProblem, empty_problem, inlined
-from mvpa_pairs.decoding._solver.lanes import WIDTH, load, store
+from mvpa_pairs.decoding._solver.lane_problem import BLOCK, LaneProblem, empty_problem, inlined, is_settled
+from mvpa_pairs.decoding._solver.lanes import WIDTH, every, load, store, where
 from mvpa_pairs.decoding._solver.newton import System, empty_system, find_wanted
 from mvpa_pairs.decoding._solver.posing import LaneContrasts, SortedSplits, keep_solution, load_contrasts, pose
 
 # The rounds of descent that a slow problem gets. With many patterns, those after the first seldom settle it.
 _MOST_PATTERNS, _ROUNDS_FOR_FEW, _ROUNDS_FOR_MANY = 48, 7, 1
+# With many patterns, a contrast goes straight to the interior point if descent left all of its first splits open.
+_TRIAL_SPLITS = 8
 _FREE = -1
 
 
@@ -84,17 +86,23 @@ def _solve_all(
         load_contrasts(loaded, grams, rows, first, splits.centre)
         for split in range(n_splits):
             pose(problem, n, loaded, splits, split)
-            find_wanted(problem, n)
-            for attempt in range(2):
-                if take_round(problem, system, n, LATER_ROUND if attempt else FIRST_ROUND, tolerance):
-                    break
-            keep_solution(problem, loaded, splits, split)
+            is_past_trial = n > _MOST_PATTERNS and split >= _TRIAL_SPLITS
+            if not (is_past_trial and every(load(loaded.n_settled, 0) < 1.0)):
+                find_wanted(problem, n)
+                for attempt in range(2):
+                    if take_round(problem, system, n, LATER_ROUND if attempt else FIRST_ROUND, tolerance):
+                        break
+                keep_solution(problem, loaded, splits, split)
+            if split < _TRIAL_SPLITS:
+                store(loaded.n_settled, 0, load(loaded.n_settled, 0) + where(is_settled(problem), 1.0, 0.0))
             for lane in range(min(WIDTH, n_tasks - first)):
                 place = (first + lane) * n_splits + split
                 is_last = place == len(decisions) - 1
                 _report(problem, lane, decisions, place)
-                if np.isnan(problem.decisions[lane]):
-                    _join(slow, problem, lane, n, place)
+                # Even if its neighbours' rounds settled it, since no result may depend on them.
+                is_hard = is_past_trial and loaded.n_settled[lane] == 0
+                if is_hard or np.isnan(problem.decisions[lane]):
+                    _join(hard if is_hard else slow, problem, lane, n, place)
                 elif not is_last:
                     continue
                 while True:
