@@ -197,6 +197,7 @@ def growth(scratch: Path) -> None:
         (dataset / "study.toml").write_text(tomli_w.dumps(config), encoding="utf-8")
         rows.append({"study": name, **run(dataset, scratch / "out", "participant", "--n-jobs", 1)})
         shutil.rmtree(scratch / "out")
+        shutil.rmtree(dataset)
     print_table("The participant level on one core, in one ROI, without the searchlight", rows)
 
 
