@@ -52,7 +52,7 @@ def pages_of(draw: Callable[[], Figure]) -> Iterator[Figure]:
     Yields
     ------
     Figure
-        None for a part that has nothing to show.
+        One for each part that has something to show.
 
     Examples
     --------
