@@ -14,10 +14,15 @@ from functools import lru_cache, partial
 from importlib import import_module
 from numbers import Integral
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from mvpa_pairs.errors import InputError
 from mvpa_pairs.provenance import source_digest
+
+if TYPE_CHECKING:
+    import numpy as np
+
+_CACHE_LINE_BYTES = 64
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -35,14 +40,20 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
         # It names the cache after the function, so each state of the folder gets its own.
         function.__qualname__ += f"_{source_digest(Path(function.__code__.co_filename).parent)[:12]}"
         compiled: Any = numba.njit(nogil=True, **options)(function)
-        try:
+        # In a container, both the install and the home folder can be read-only.
+        with suppress(RuntimeError):
             compiled.enable_caching()
-        except RuntimeError:
-            # In a container, both the install and the home folder can be read-only.
-            return compiled
         return compiled
 
     return compile_lazily
+
+
+def zeros_on_cache_lines(size: int) -> "np.ndarray":
+    """float32[size] that starts at a cache line, so that no vector that a kernel loads straddles two."""
+    import numpy as np
+
+    spare = np.zeros(size + _CACHE_LINE_BYTES, np.float32)
+    return spare[-spare.ctypes.data % _CACHE_LINE_BYTES // spare.itemsize :][:size]
 
 
 def usable_cores(n_jobs: int = -1) -> int:

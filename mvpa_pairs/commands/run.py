@@ -191,7 +191,8 @@ def _places_searched(dataset: Path, study: StudyConfig) -> list[Path]:
     derivatives = dataset / (study.input.derivatives or "derivatives")
     places = [dataset]
     for place in [derivatives, *places_of_meshes(derivatives, dataset)]:
-        places += [] if _is_among(place, places) else [place]
+        if not _is_among(place, places):
+            places.append(place)
     return places
 
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from mvpa_pairs.compute import zeros_on_cache_lines
 from mvpa_pairs.geometry.reach import OUTSIDE
 
 if TYPE_CHECKING:
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
 # A sparse product is several times faster for each frame when it takes many at once.
 _FRAMES_A_BATCH = 32
-_CACHE_LINE_BYTES = 64
 
 
 class Patch(NamedTuple):
@@ -106,12 +105,6 @@ class Filter:
         spread_rows(values, self.kept, out, first)
 
 
-def _on_cache_lines(shape: tuple[int, ...]) -> np.ndarray:
-    """Zeros in float32 that start at a cache line, so that a batch's row is fetched from one line and not from two."""
-    zeros = np.zeros(math.prod(shape) + _CACHE_LINE_BYTES, np.float32)
-    return zeros[-zeros.ctypes.data % _CACHE_LINE_BYTES // zeros.itemsize :][: math.prod(shape)].reshape(shape)
-
-
 class FilterSampler:
     """The `Sampler` of the `places` of a flat frame. Together, the `filters` give those places, in order."""
 
@@ -133,7 +126,8 @@ class FilterSampler:
                 row[:] = frame if len(self) == self._frame_size else frame.take(self._places)
             return
         batch = np.empty((min(len(values), _FRAMES_A_BATCH), self._frame_size), np.float32)
-        spare = _on_cache_lines((2, max(len(each.sources) for each in self._filters), len(batch)))
+        n_sources = max(len(each.sources) for each in self._filters)
+        spare = zeros_on_cache_lines(2 * n_sources * len(batch)).reshape(2, n_sources, len(batch))
         for number, (_, frame) in enumerate(zip(values, frames, strict=True)):
             batch[place := number % len(batch)] = frame
             if place + 1 == len(batch) or number + 1 == len(values):

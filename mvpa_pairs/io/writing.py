@@ -52,10 +52,10 @@ def write_json(content: Any, path: Path) -> None:
     write_text(json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n", path)
 
 
-def write_record(content: Any, path: Path) -> None:
+def write_record(content: Any, path: Path, indent: int | None = 1) -> None:
     """Write one of the JSON records that only we read, and that nobody edits."""
     with atomic(path, spare_edits=False) as partial:
-        partial.write_bytes(json.dumps(content, indent=1).encode())
+        partial.write_bytes(json.dumps(content, indent=indent).encode())
 
 
 def read_record(path: Path) -> Any:

@@ -190,8 +190,7 @@ class Spheres:
 
         def fill(stretch: slice) -> None:
             members = self.members(chosen[stretch]).astype(np.intp)
-            step = max(1, _MEMBERS_PER_STRETCH // members.size)
-            for some in (slice(start, start + step) for start in range(0, len(columns), step)):
+            for some in self._stretches(len(columns), max(1, _MEMBERS_PER_STRETCH // members.size)):
                 ordered = np.sort(columns[some].take(members, axis=1), axis=2)
                 count = self.full_size - np.isnan(ordered).sum(axis=2, keepdims=True)
                 middle = np.take_along_axis(ordered, np.concatenate([count - 1, count], axis=2) // 2, axis=2)
@@ -200,9 +199,9 @@ class Spheres:
         map_threads(fill, self._stretches(len(chosen)), n_jobs)
         return pd.DataFrame(medians, index=frame.index[chosen], columns=frame.columns)
 
-    def _stretches(self, n_spheres: int, step: int | None = None) -> list[slice]:
+    def _stretches(self, length: int, step: int | None = None) -> list[slice]:
         step = step or max(1, _MEMBERS_PER_STRETCH // self.full_size)
-        return [slice(start, start + step) for start in range(0, n_spheres, step)]
+        return [slice(start, start + step) for start in range(0, length, step)]
 
     def _one_row_a_voxel(self, values: np.ndarray) -> np.ndarray:
         if values.shape[:1] != (len(self),):

@@ -18,7 +18,7 @@ from mvpa_pairs.io.image_names import image_files
 from mvpa_pairs.io.results.archives import is_archived, read_saved_bytes
 from mvpa_pairs.io.results.folder import inside
 from mvpa_pairs.io.results.ledger import file_digest, remove_ours
-from mvpa_pairs.io.writing import PARTIAL_PREFIX, atomic, file_label, read_record, write_record
+from mvpa_pairs.io.writing import PARTIAL_PREFIX, file_label, read_record, write_record
 from mvpa_pairs.patterns import Patterns
 from mvpa_pairs.provenance import source_digest, versions
 from mvpa_pairs.space import Space, frames_of, grid_of, is_image
@@ -156,10 +156,8 @@ class Steps:
         files = {file.relative_to(self.folder).as_posix(): self._digests.of(file) for file in output.files}
         tables = {name: table.to_dict("list") for name, table in output.tables.items()}
         # Without indents, json is several times faster, and a searchlight's table can have a million numbers.
-        record = json.dumps({"key": key, "files": files, "tables": tables, "kept": output.kept})
-        with atomic(path, spare_edits=False) as partial_file:
-            partial_file.write_text(record, encoding="utf-8")
-        return json.loads(record)
+        write_record({"key": key, "files": files, "tables": tables, "kept": output.kept}, path, indent=None)
+        return read_record(path)
 
     def _discard(self, path: Path) -> None:
         in_use = {file for output in self.outputs for file in output.files}

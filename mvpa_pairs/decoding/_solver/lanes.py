@@ -15,12 +15,13 @@ from numba import types
 from numba.core.cgutils import get_or_insert_function
 from numba.extending import lower_builtin, models, register_model, type_callable
 
+from mvpa_pairs.compute import zeros_on_cache_lines
+
 WIDTH = 16
 Vector = Any
 Mask = Any
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _BITS = ir.VectorType(ir.IntType(1), WIDTH)
-_ALIGNMENT = 64
 
 
 class _LanesType(types.Type):
@@ -39,10 +40,9 @@ class _LanesModel(models.PrimitiveModel):
 
 
 def aligned_zeros(*n_vectors: int) -> list[np.ndarray]:
-    """Each float32[n × WIDTH] for `load` and `store`, placed so that no vector straddles two cache lines."""
-    spare = np.zeros(sum(n_vectors) * WIDTH + _ALIGNMENT, np.float32)
-    start = -spare.ctypes.data % _ALIGNMENT // spare.itemsize
-    return [spare[a:b] for a, b in pairwise(accumulate((n * WIDTH for n in n_vectors), initial=start))]
+    """Each float32[n × WIDTH] for `load` and `store`, with every vector in one cache line."""
+    whole = zeros_on_cache_lines(sum(n_vectors) * WIDTH)
+    return [whole[a * WIDTH : b * WIDTH] for a, b in pairwise(accumulate(n_vectors, initial=0))]
 
 
 def _define(name: Any, result: Any, arguments: tuple, emit: Callable[..., Any]) -> Any:

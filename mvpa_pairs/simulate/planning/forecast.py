@@ -1,12 +1,13 @@
 """The share of simulated studies that answer each question, for several numbers of subjects and of runs."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import product
 
 import numpy as np
 import pandas as pd
 
-from mvpa_pairs.compute import Progress, one_blas_thread, usable_cores, worker_processes
+from mvpa_pairs.compute import Progress, map_processes, usable_cores
 from mvpa_pairs.errors import InputError
 from mvpa_pairs.simulate.planning.questions import Questions
 from mvpa_pairs.simulate.planning.study_batches import StudyBatch, moments_for, share_interval
@@ -32,8 +33,6 @@ def forecast(
     progress: Progress | None = None,
 ) -> pd.DataFrame:
     """subjects, runs, and each outcome with its `_low` and `_high`."""
-    from joblib import Parallel, delayed
-
     for n_runs in runs:
         if not (is_shown := cohort.runs(n_runs).any(axis=0)).all():
             raise InputError(
@@ -49,12 +48,11 @@ def forecast(
     n_workers = min(usable_cores(n_jobs), -(-len(tasks) // _TASKS_WORTH_A_WORKER))
     if progress:
         progress(0, len(tasks))
-    with worker_processes():
-        calls = (delayed(_count)(cohort, questions, subjects, n_runs, batch, n_each) for n_runs, batch in tasks)
-        for done, found in enumerate(Parallel(n_workers, return_as="generator")(calls)):
-            counts[tasks[done][0]] += found
-            if progress:
-                progress(done + 1, len(tasks))
+    count_outcomes = partial(_count, cohort, questions, subjects, n_each)
+    for done, found in enumerate(map_processes(count_outcomes, tasks, n_workers)):
+        counts[tasks[done][0]] += found
+        if progress:
+            progress(done + 1, len(tasks))
 
     rows, n_studies = [], n_each * len(batches)
     for (place, n_subjects), n_runs in product(enumerate(subjects), runs):
@@ -67,25 +65,22 @@ def forecast(
 
 
 def _count(
-    cohort: Cohort, questions: Questions, subjects: Sequence[int], n_runs: int, batch: StudyBatch, n_studies: int
+    cohort: Cohort, questions: Questions, subjects: Sequence[int], n_studies: int, task: tuple[int, StudyBatch]
 ) -> np.ndarray:
     """[number of subjects, outcome]: how many of the batch's studies have the outcome."""
+    n_runs, batch = task
     shown = cohort.runs(n_runs)
-    with one_blas_thread():
-        first, second = (
-            [
-                moments_for(min(subjects), twin.patterns(truth), cohort.design)
-                for twin in batch.twins(cohort, shown, side)
-            ]
-            if truth
-            else []
-            for side, truth in enumerate([questions.truth, questions.other_truth])
-        )
-        answers = [
-            [
-                questions.answers([first[each] for each in study], [second[each] for each in study if second])
-                for study in batch.studies(n_subjects, n_studies)
-            ]
-            for n_subjects in subjects
+    first, second = (
+        [moments_for(min(subjects), twin.patterns(truth), cohort.design) for twin in batch.twins(cohort, shown, side)]
+        if truth
+        else []
+        for side, truth in enumerate([questions.truth, questions.other_truth])
+    )
+    answers = [
+        [
+            questions.answers([first[each] for each in study], [second[each] for each in study if second])
+            for study in batch.studies(n_subjects, n_studies)
         ]
+        for n_subjects in subjects
+    ]
     return np.sum(answers, axis=1)
