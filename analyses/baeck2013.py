@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 import mvpa_pairs as mp
-from mvpa_pairs.io.results.saved_tables import write_table
+from mvpa_pairs.io.results.tables import write_table
 
 # The paper found a larger role for the max in familiar action pairs, but gave no weights. These two are ours.
 RULE = {"action": {"familiar_action": (0.85, 0.10), "other": "weighted"}, "other": "weighted"}

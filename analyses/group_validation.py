@@ -26,14 +26,14 @@ from mvpa_pairs.simulate.paper_design import paper_design
 from mvpa_pairs.simulate.voxels import simulate_patterns
 from mvpa_pairs.stats.group_maps import group_accuracy_map
 from mvpa_pairs.study.analyses.catalogue import group_tests
-from mvpa_pairs.study.analyses.rule_analysis import (
+from mvpa_pairs.study.analyses.rule import (
     PSEUDO_VALUES,
     TASK_WEIGHTS,
     TYPE_WEIGHTS,
     WEIGHT_TESTS,
     fitted_tables,
 )
-from mvpa_pairs.study.analyses.searchlight_analysis import PUBLISHED_TESTS
+from mvpa_pairs.study.analyses.searchlight import PUBLISHED_TESTS
 
 DESIGN = paper_design()
 KINDS = [DESIGN.kind(*contrast) for contrast in DESIGN.contrasts()]

@@ -2,7 +2,7 @@
 
 python analyses/haxby_typical.py
 
-They are those of `mvpa_pairs.simulate.planning.typical.HAXBY`. The data are found through MVPA_PAIRS_TEST_DATA.
+They are those of `mvpa_pairs.planning.typical.HAXBY`. The data are found through MVPA_PAIRS_TEST_DATA.
 """
 
 import os
@@ -14,7 +14,7 @@ import pandas as pd
 import real_noise
 
 import mvpa_pairs as mp
-from mvpa_pairs.simulate.planning.pilot import cohort_like, measure_subject
+from mvpa_pairs.planning.pilot import cohort_like, measure_subject
 
 EVERYDAY_OBJECTS = ["bottle", "chair", "scissors", "shoe"]
 N_VOXELS = 200

@@ -17,8 +17,8 @@ import real_noise
 
 import mvpa_pairs as mp
 from mvpa_pairs.combination.corrected.moments import measure_moments
-from mvpa_pairs.simulate.planning.pilot import cohort_like, measure_subject
-from mvpa_pairs.simulate.recovery import recovery_of
+from mvpa_pairs.planning.pilot import cohort_like, measure_subject
+from mvpa_pairs.planning.recovery import recovery_of
 
 N_PILOT, N_SUBJECTS = 8, 16
 

@@ -15,7 +15,7 @@ from rich.progress import Progress
 from mvpa_pairs import facespace as fs
 from mvpa_pairs.commands.facespace import run_facespace
 from mvpa_pairs.io.landmarks import read_landmarks
-from mvpa_pairs.io.results.saved_tables import read_saved_table
+from mvpa_pairs.io.results.tables import read_saved_table
 
 N_SEEDS = 20
 

@@ -15,7 +15,16 @@ from matplotlib.lines import Line2D
 from mvpa_pairs.combination.corrected.subject_weights import estimate_weights
 from mvpa_pairs.combination.published.regression import regress_pairs
 from mvpa_pairs.compute import map_threads
-from mvpa_pairs.report.style import BLUE, INK, ORANGE, TWO_COLUMNS, mark_simulated, new_figure, save_figure, style
+from mvpa_pairs.report.figures.style import (
+    BLUE,
+    INK,
+    ORANGE,
+    TWO_COLUMNS,
+    mark_simulated,
+    new_figure,
+    save_figure,
+    style,
+)
 from mvpa_pairs.simulate.choices import RULES
 from mvpa_pairs.simulate.paper_design import paper_design
 from mvpa_pairs.simulate.population import LEVELS

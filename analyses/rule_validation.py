@@ -20,6 +20,7 @@ from mvpa_pairs.combination.corrected.moments import measure_moments
 from mvpa_pairs.combination.corrected.pseudo_values import FEWEST_FOR_GROUP
 from mvpa_pairs.combination.corrected.verdict import CANNOT_TELL, IN_PART, NO_RULE_FITS
 from mvpa_pairs.compute import one_blas_thread
+from mvpa_pairs.space.images import values_in
 
 PAPER = mp.paper_design()
 ONE = mp.PairDesign({"ab": ("a", "b")})
@@ -288,7 +289,7 @@ def gain_map(studies: Studies) -> Rows:
                 mp.Patterns(np.where(x < 0, left.values, right.values), left.conditions, left.mask_img)
                 for left, right in zip(*halves, strict=True)
             ]
-            maps = np.array([space.values_of(image) for image in mp.gain_map(subjects, PAPER, radius_mm=8)])
+            maps = np.array([values_in(space, image) for image in mp.gain_map(subjects, PAPER, radius_mm=8)])
             found["sum"].append(maps[:, x < -8])
             found["average"].append(maps[:, x > 8])
         for (rule, maps_of_rule), truth in zip(found.items(), (2, 1), strict=True):

@@ -18,10 +18,10 @@ import pandas as pd
 from mvpa_pairs.commands.run import run_study
 from mvpa_pairs.commands.simulate import simulate_dataset
 from mvpa_pairs.facespace.models import MODELS
-from mvpa_pairs.io.results.saved_tables import read_result_table
+from mvpa_pairs.io.results.tables import read_result_table
 from mvpa_pairs.io.simulated_bids import true_amplitudes, true_mask
 from mvpa_pairs.simulate.choices import RULES
-from mvpa_pairs.space import mask_array
+from mvpa_pairs.space.images import mask_array
 from mvpa_pairs.study.analyses.catalogue import TABLES, load_results
 
 WEIGHTS = ["max_weight", "min_weight"]

@@ -16,8 +16,8 @@ from scipy.spatial.distance import squareform
 from timing import cpu_seconds, peak_memory_gb, print_table
 
 import mvpa_pairs as mp
-from mvpa_pairs.io.writing import write_maps
-from mvpa_pairs.space import as_space
+from mvpa_pairs.io.images.writing import write_maps
+from mvpa_pairs.space.images import as_space
 
 N_RUNS = 16
 # The half-axes, in voxels of 2 mm, of an ellipsoid with as many voxels as the brain mask of MNI152.

@@ -19,9 +19,9 @@ import pandas as pd
 from timing import cpu_seconds, peak_memory_gb, print_table, wall_seconds
 
 from mvpa_pairs.glm.design_matrix import run_design
-from mvpa_pairs.io.writing import write_image
+from mvpa_pairs.io.images.writing import write_image
 from mvpa_pairs.rois.search_regions import in_search_region
-from mvpa_pairs.space import VolumeSpace
+from mvpa_pairs.space.volumes import VolumeSpace
 from mvpa_pairs.study.config.glm_settings import GlmSection
 from mvpa_pairs.study.first_level import RunModel, fit_runs, localizer_t_maps
 

@@ -10,8 +10,8 @@ import sys
 from timing import cpu_seconds, print_table, wall_and_cpu_seconds
 
 import mvpa_pairs as mp
-from mvpa_pairs.simulate.planning.pilot import cohort_like, measure_subject
-from mvpa_pairs.simulate.recovery import recovery_of
+from mvpa_pairs.planning.pilot import cohort_like, measure_subject
+from mvpa_pairs.planning.recovery import recovery_of
 
 SUBJECTS, RUNS = [12, 16, 24, 32], [6, 8, 12, 16]
 DESIGN = mp.paper_design()

@@ -22,9 +22,9 @@ import pandas as pd
 import mvpa_pairs as mp
 from mvpa_pairs.glm.run_probe import RunProbe
 from mvpa_pairs.glm.subject_fit import SubjectFit
-from mvpa_pairs.study.measurement import Measurement
-from mvpa_pairs.study.run_quality import TaskQuality
 from mvpa_pairs.study.sources.bold_run import RunChecker
+from mvpa_pairs.study.sources.measurement import Measurement
+from mvpa_pairs.study.sources.run_quality import TaskQuality
 
 CHECKS = {
     RunProbe: ["__init__", "has_lost_its_mean", "spoilt_volumes", "changes", "take"],

@@ -21,9 +21,11 @@ from timing import cpu_seconds, peak_memory_gb, print_table, wall_and_cpu_second
 
 import mvpa_pairs as mp
 from mvpa_pairs.geometry.mesh import Mesh
-from mvpa_pairs.io.meshes import shipped_meshes, write_mesh
-from mvpa_pairs.io.writing import write_image
-from mvpa_pairs.space import CORTEX, CiftiSpace, Structure, Structures, SurfaceSpace, VolumeSpace
+from mvpa_pairs.io.images.writing import write_image
+from mvpa_pairs.io.surfaces.meshes import shipped_meshes, write_mesh
+from mvpa_pairs.space.base import CORTEX
+from mvpa_pairs.space.surfaces import CiftiSpace, Structure, Structures, SurfaceSpace
+from mvpa_pairs.space.volumes import VolumeSpace
 
 N_VOLUMES, TR_S, N_RUNS = 170, 2.0, 16
 DESIGN = mp.paper_design()

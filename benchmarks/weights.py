@@ -17,8 +17,8 @@ from mvpa_pairs.combination.corrected.subject_weights import estimate_weights
 from mvpa_pairs.combination.published.regression import pair_places
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.patterns import Patterns
+from mvpa_pairs.planning.recovery import recovery_matrix
 from mvpa_pairs.simulate.paper_design import paper_design
-from mvpa_pairs.simulate.recovery import recovery_matrix
 from mvpa_pairs.simulate.voxels import simulate_patterns
 
 PEER_VOXELS = 200

@@ -45,11 +45,12 @@ from .io.betas.spm import load_spm as load_spm
 from .io.betas.voxel_tables import load_voxel_table as load_voxel_table
 from .io.bids.events import load_events as load_events
 from .io.landmarks import read_landmarks as read_landmarks
-from .io.meshes import load_meshes as load_meshes
 from .io.simulated_bids import true_amplitudes as true_amplitudes
 from .io.simulated_bids import true_mask as true_mask
+from .io.surfaces.meshes import load_meshes as load_meshes
 from .io.tabular.model_table import load_model_rdm as load_model_rdm
 from .patterns import Patterns as Patterns
+from .planning.recovery import recovery_matrix as recovery_matrix
 from .searchlights.spheres import Spheres as Spheres
 from .similarity.distances import crossnobis as crossnobis
 from .similarity.distances import crossnobis_searchlight as crossnobis_searchlight
@@ -59,7 +60,6 @@ from .similarity.model_rdms import distance_matrix as distance_matrix
 from .simulate.choices import PlantedRule as PlantedRule
 from .simulate.choices import SeparateRuns as SeparateRuns
 from .simulate.paper_design import paper_design as paper_design
-from .simulate.recovery import recovery_matrix as recovery_matrix
 from .simulate.voxels import SimulatedRoi as SimulatedRoi
 from .simulate.voxels import simulate_patterns as simulate_patterns
 from .stats.controls import gaze_by_stimulus as gaze_by_stimulus

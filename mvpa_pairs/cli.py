@@ -62,7 +62,7 @@ def init(dataset: Path, /, *, derivatives: Derivatives = None) -> None:
 @app.command(sort_key=2)
 def check(dataset: Path, /, *, config: Config, participant_label: SubjectLabels = None) -> int:
     """Find every input problem, without reading voxels."""
-    from mvpa_pairs.study.config.loading import load_config
+    from mvpa_pairs.study.loading import load_config
 
     study = load_config(config)
 

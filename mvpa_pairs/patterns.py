@@ -10,7 +10,9 @@ from numpy.typing import ArrayLike
 
 from mvpa_pairs.errors import InputError, did_you_mean
 from mvpa_pairs.limits import MAX_CONDITIONS, MAX_RUNS, refuse_over
-from mvpa_pairs.space import Image, Space, TableSpace, as_space, is_image
+from mvpa_pairs.space.base import Image, Space
+from mvpa_pairs.space.images import as_space, is_image
+from mvpa_pairs.space.tables import TableSpace
 
 
 class Patterns:
@@ -128,7 +130,7 @@ class Patterns:
         Patterns
             The same runs and conditions, with those voxels.
         """
-        keep = self.space.inside(roi) if isinstance(roi, Space) or is_image(roi) else np.asarray(roi)
+        keep = self.space.inside(as_space(roi)) if isinstance(roi, Space) or is_image(roi) else np.asarray(roi)
         if keep.dtype != bool or keep.shape != (self.n_voxels,):
             raise InputError(f"An ROI must be a mask image, or {self.n_voxels} booleans, one for each voxel.")
         if keep.all():

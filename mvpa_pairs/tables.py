@@ -95,3 +95,9 @@ PLANNED, EXPLORATORY = "planned", "exploratory"
 """The status of a test."""
 GROUPS = ResultTable("groups", ("subject", "group"))
 COVARIATES = ResultTable("covariates", ("subject", "covariate"), ("value",), text=("level",))
+
+
+UNFINISHED_STEPS = ("failed", "not run")
+
+
+ONLY_TASK = "main"

@@ -21,9 +21,10 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from mvpa_pairs.commands.planning import PowerOutcome
-    from mvpa_pairs.commands.run import StageProgress, StudyOutcome
+    from mvpa_pairs.commands.run import StudyOutcome
     from mvpa_pairs.io.results.folder import Results
     from mvpa_pairs.study.check import CheckResult
+    from mvpa_pairs.study.run import StageProgress
 _MOST_ROWS = 40
 
 Cells = dict[tuple[str, str], str]
@@ -99,8 +100,8 @@ def print_study(outcome: StudyOutcome) -> None:
 
 
 def _print_findings(results: Results) -> None:
-    from mvpa_pairs.study.analyses.decoding_analysis import AVERAGED, tested_on_averages
-    from mvpa_pairs.study.analyses.rule_analysis import of_all_subjects
+    from mvpa_pairs.study.analyses.decoding import AVERAGED, tested_on_averages
+    from mvpa_pairs.study.analyses.rule import of_all_subjects
 
     tables = results.tables
     verdicts, terms = (of_all_subjects(tables[name]).query("pair_type == 'all'") for name in ("verdict", "rule"))
@@ -118,7 +119,7 @@ def _print_findings(results: Results) -> None:
     filled = {name: cells for name, cells in columns.items() if cells}
     shown = list(columns["N"])
     if len(shown) > _MOST_ROWS:
-        from mvpa_pairs.report.finding import leading_rois
+        from mvpa_pairs.study.summary import leading_rois
 
         shown = [(task, roi) for leading in leading_rois(results) for task, roi in shown if roi == leading]
     rows = ([*where, *(cells.get(where, "") for cells in filled.values())] for where in shown)

@@ -41,7 +41,7 @@ def edit(path, old, new):
 
 def test_results_do_not_survive_a_change_of_code(study, tmp_path):
     mp.run_study(tmp_path, tmp_path / "out", tmp_path / "study.toml", n_jobs=1, report=False)
-    edit(tmp_path / "mvpa_pairs/study/analyses/responses_analysis.py", "means = np.", "means = 2 * np.")
+    edit(tmp_path / "mvpa_pairs/study/analyses/responses.py", "means = np.", "means = 2 * np.")
     python(tmp_path, "mp.run_study('.', 'out', 'study.toml', n_jobs=1, report=False)")
     betas = pd.read_csv(tmp_path / "out" / "group" / "responses.tsv", sep="\t").beta
     assert betas.mean() == pytest.approx(2 * study.value.mean())

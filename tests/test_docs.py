@@ -13,7 +13,7 @@ import pytest
 import mvpa_pairs as mp
 from mvpa_pairs.cli import app
 from mvpa_pairs.study.analyses.catalogue import TABLES
-from mvpa_pairs.study.config.loading import as_config
+from mvpa_pairs.study.loading import as_config
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from nilearn.masking import apply_mask
 
 import mvpa_pairs as mp
-from mvpa_pairs.space import as_space
+from mvpa_pairs.space.images import as_space, values_in
 
 AFFINE = nib.affines.from_matvec(np.diag([-2.0, 3, 4]), [4, 0, 0])
-MAY_KNOW_THE_KIND = ("space.py", "geometry/", "io/", "report/plots/", "report/brain_exhibits.py")
+MAY_KNOW_THE_KIND = ("space/", "geometry/", "io/", "report/figures/")
 KNOWS_THE_KIND = r"Nifti1Image|Cifti2Image|SurfaceImage|\.affine\b|\.dataobj\b|isinstance\(.*\w(Space|Image)\b"
 
 
@@ -38,11 +38,11 @@ def test_subsets_images_and_unions_keep_each_value_at_its_place(seed):
     first, second = random_mask(seed), random_mask(seed + 1)
     space, values = as_space(first), np.random.default_rng(seed).normal(size=(5, 4, 3, 2)).astype(np.float32)
     image = nib.Nifti1Image(values, AFFINE)
-    np.testing.assert_array_equal(space.values_of(image), apply_mask(image, first).T)
-    both = space.subset(space.inside(second))
+    np.testing.assert_array_equal(values_in(space, image), apply_mask(image, first).T)
+    both = space.subset(space.inside(as_space(second)))
     in_both = (first.get_fdata() * second.get_fdata()) > 0
     expected = np.where(in_both[..., None], values, np.nan)
-    np.testing.assert_array_equal(both.to_image(both.values_of(image)).get_fdata(), expected)
+    np.testing.assert_array_equal(both.to_image(values_in(both, image)).get_fdata(), expected)
     np.testing.assert_array_equal(space.union([as_space(second)]).mask, first.get_fdata() + second.get_fdata() > 0)
 
 

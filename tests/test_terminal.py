@@ -2,7 +2,7 @@ from mvpa_pairs import paper_design, simulate_patterns
 from mvpa_pairs.combination.corrected.moments import measure_moments
 from mvpa_pairs.combination.corrected.verdict import CANNOT_TELL
 from mvpa_pairs.commands.run import StudyOutcome
-from mvpa_pairs.study.analyses.rule_analysis import RULE, VERDICT, fitted_tables
+from mvpa_pairs.study.analyses.rule import RULE, VERDICT, fitted_tables
 from mvpa_pairs.terminal import print_study
 from tests.report.made_up import made_up_tables, write_results
 

@@ -6,17 +6,18 @@ from pathlib import Path
 
 import tomli_w
 
-from mvpa_pairs.commands.run import StageProgress, StudyOutcome, run_study
+from mvpa_pairs.commands.run import StudyOutcome, run_study
 from mvpa_pairs.commands.simulate import simulate_dataset
 from mvpa_pairs.compute import usable_cores
-from mvpa_pairs.io.results.ledger import sort_ledgers, telling_what_is_set_aside
+from mvpa_pairs.io.ledger import sort_ledgers, telling_what_is_set_aside
 from mvpa_pairs.io.simulated_bids import CONFIG
 from mvpa_pairs.io.simulated_bids_config import CONFIG_HEADER
 from mvpa_pairs.io.writing import write_text
 from mvpa_pairs.simulate.choices import PlantedRule, RuleChoice
-from mvpa_pairs.study.cache import fingerprint
-from mvpa_pairs.study.compiling import workers_compiling
-from mvpa_pairs.study.snapshots import recall, remember
+from mvpa_pairs.study.parallel import workers_compiling
+from mvpa_pairs.study.reuse.snapshots import recall, remember
+from mvpa_pairs.study.reuse.steps import fingerprint
+from mvpa_pairs.study.run import StageProgress
 
 TRUTHS: dict[str, RuleChoice] = {
     "pLOC": "sum",

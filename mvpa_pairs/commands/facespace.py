@@ -17,9 +17,9 @@ from mvpa_pairs.facespace.paradigms import PARADIGMS
 from mvpa_pairs.facespace.parameter_grid import parameter_maps, table_1_dimensions
 from mvpa_pairs.facespace.shapes import generate_landmarks
 from mvpa_pairs.io.landmarks import read_landmarks
-from mvpa_pairs.io.results.ledger import telling_what_is_set_aside
-from mvpa_pairs.io.results.ownership import claim_folder
-from mvpa_pairs.io.results.saved_tables import write_table
+from mvpa_pairs.io.ledger import telling_what_is_set_aside
+from mvpa_pairs.io.results.access import claim_folder
+from mvpa_pairs.io.results.tables import write_table
 from mvpa_pairs.io.writing import write_json
 from mvpa_pairs.report.facespace.facespace_page import read_settings, remove_results, write_facespace_report
 from mvpa_pairs.version import __version__

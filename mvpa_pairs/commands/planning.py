@@ -16,19 +16,19 @@ from mvpa_pairs.combination.corrected.terms import GAIN
 from mvpa_pairs.compute import Progress, one_blas_thread, usable_cores
 from mvpa_pairs.design import ALL_PAIRS, PairDesign
 from mvpa_pairs.errors import InputError, NotEstimable, did_you_mean, naming, require_whole
-from mvpa_pairs.io.results.ledger import telling_what_is_set_aside
-from mvpa_pairs.io.results.ownership import claim_folder
-from mvpa_pairs.io.results.saved_tables import write_table
+from mvpa_pairs.io.ledger import telling_what_is_set_aside
+from mvpa_pairs.io.results.access import claim_folder
+from mvpa_pairs.io.results.tables import write_table
 from mvpa_pairs.io.writing import write_json, write_text
 from mvpa_pairs.limits import MAX_RUNS
 from mvpa_pairs.patterns import Patterns
+from mvpa_pairs.planning.assumptions import Assumptions, PilotFacts
+from mvpa_pairs.planning.cohort import MOST_VOXELS, Cohort
+from mvpa_pairs.planning.forecast import N_SIMULATED, forecast
+from mvpa_pairs.planning.pilot import cohort_like, measure_subject, with_pairs_only
+from mvpa_pairs.planning.questions import Questions, SoughtEffect, spread_between
+from mvpa_pairs.planning.typical import HAXBY, typical_cohort
 from mvpa_pairs.simulate.choices import check_number, check_seed, checked_design
-from mvpa_pairs.simulate.planning.assumptions import Assumptions, PilotFacts
-from mvpa_pairs.simulate.planning.forecast import N_SIMULATED, forecast
-from mvpa_pairs.simulate.planning.pilot import cohort_like, measure_subject, with_pairs_only
-from mvpa_pairs.simulate.planning.questions import Questions, SoughtEffect, spread_between
-from mvpa_pairs.simulate.planning.twins import MOST_VOXELS, Cohort
-from mvpa_pairs.simulate.planning.typical import HAXBY, typical_cohort
 from mvpa_pairs.version import __version__
 
 SUBJECTS, RUNS = (12, 16, 24, 32), (6, 8, 12, 16)
@@ -122,9 +122,9 @@ def power(
 
     facts = PilotFacts()
     if isinstance(pilot, str | PathLike):
-        from mvpa_pairs.report.finding import leading_rois
         from mvpa_pairs.study.analyses.catalogue import load_results
         from mvpa_pairs.study.pilot_folder import read_pilot
+        from mvpa_pairs.study.summary import leading_rois
 
         results = load_results(pilot)
         pilot, design, facts = read_pilot(results, design, roi, task, leading_rois(results))
@@ -174,9 +174,9 @@ def run_power(
     --------
     >>> mp.run_power("planning", "study.toml", pilot="results", roi="LOC")  # doctest: +SKIP
     """
-    from mvpa_pairs.report.grant_paragraph import grant_paragraph
-    from mvpa_pairs.report.plots.power_curves import plot_power
-    from mvpa_pairs.report.style import mark_simulated, save_figure
+    from mvpa_pairs.report.figures.plots.power_curves import plot_power
+    from mvpa_pairs.report.figures.style import mark_simulated, save_figure
+    from mvpa_pairs.report.text.grant_paragraph import grant_paragraph
 
     out, design = Path(out), _design_of(config, pilot, dataset)
     claim_folder(out, "power")
@@ -194,7 +194,7 @@ def run_power(
 
 def _design_of(path: Folder | None, pilot: Folder | None, dataset: Folder | None) -> PairDesign | None:
     """None stands for the pilot's own."""
-    from mvpa_pairs.study.config.loading import load_config
+    from mvpa_pairs.study.loading import load_config
     from mvpa_pairs.study.sources.display_design import with_displays
 
     if path is None:

@@ -12,47 +12,39 @@ from typing import Literal
 
 from mvpa_pairs.compute import usable_cores, workers_importing
 from mvpa_pairs.errors import InputError, Problems
-from mvpa_pairs.io.meshes import places_of_meshes
+from mvpa_pairs.io.ledger import telling_what_is_set_aside
+from mvpa_pairs.io.results.access import sole_access
+from mvpa_pairs.io.results.clearing import retire_group_results
 from mvpa_pairs.io.results.folder import GROUP_RECORD, refuse_newer_format
-from mvpa_pairs.io.results.ledger import SET_ASIDE, telling_what_is_set_aside
-from mvpa_pairs.io.results.locking import sole_access
-from mvpa_pairs.io.results.ownership import claim_folder
-from mvpa_pairs.io.results.retiring import retire_group_results
-from mvpa_pairs.io.results.saved_tables import read_result_table
-from mvpa_pairs.io.writing import read_record, write_json, write_text
+from mvpa_pairs.io.surfaces.meshes import places_of_meshes
+from mvpa_pairs.io.writing import read_record
 from mvpa_pairs.provenance import report_digest
-from mvpa_pairs.study.cache import content_of, fingerprint
-from mvpa_pairs.study.compiling import workers_compiling
-from mvpa_pairs.study.config.loading import ConfigSource, as_config
 from mvpa_pairs.study.config.study import StudyConfig
 from mvpa_pairs.study.group import run_group
-from mvpa_pairs.study.parallel import Workers, workers
-from mvpa_pairs.study.participant import Readiness, SubjectOutcome, readiness, record_failure, run_subject
-from mvpa_pairs.study.snapshots import recall, remember, snapshot
+from mvpa_pairs.study.loading import ConfigSource, as_config
+from mvpa_pairs.study.parallel import workers, workers_compiling
+from mvpa_pairs.study.participant import Readiness, SubjectOutcome
+from mvpa_pairs.study.reuse.snapshots import recall, remember, snapshot
+from mvpa_pairs.study.reuse.steps import content_of, fingerprint
+from mvpa_pairs.study.reuse.subject_folder import SubjectFolder
+from mvpa_pairs.study.run import (
+    StageProgress,
+    check_participants,
+    prepare_results_folder,
+    refuse_changed_input,
+    run_participants,
+    warnings_of,
+)
 from mvpa_pairs.study.sources.display_design import with_displays
-from mvpa_pairs.study.sources.subjects import (
+from mvpa_pairs.study.subjects import (
     find_subjects,
     list_subjects,
-    no_runs_left,
-    refuse_unmatched,
     subject_labels,
 )
-from mvpa_pairs.study.subject_folder import SubjectFolder
-from mvpa_pairs.tables import NOTES, ODD_RUNS_STEP
-from mvpa_pairs.version import __version__
-
-StageProgress = Callable[[str, int, int, str], None]
-"""Called with a stage's name, the amount done, the total, and what is under way."""
 
 _MOST_WARNINGS = 5
-_KILLED = "Its worker was killed, most likely for lack of memory. Run it again with fewer jobs."
 # A report seldom has figures enough for more workers.
 _MOST_DRAWING = 4
-# BIDS has no names yet for statistical maps, tables or reports, so only masks are left for its validator.
-_BIDSIGNORE = (
-    *("/group", "/figures", "/report.html", "/*.md", "/study.resolved.toml", f"/{SET_ASIDE}", "tables", "record.json"),
-    *("/sub-*/*/*", "!*_mask.nii.gz", "!*_mask.json", "!*_dseg.nii.gz", "!*_dseg.json"),
-)
 
 
 @dataclass(frozen=True)
@@ -229,22 +221,22 @@ def _run_levels(
             with workers(cores, scheduler) as pool:
                 n_new = 0 if scheduler or any(folder.path.is_dir() for folder in to_analyse) else len(to_analyse)
                 with workers_compiling(min(cores, n_new)):
-                    when_planned(findings := _check_participants(to_analyse, pool, progress))
+                    when_planned(findings := check_participants(to_analyse, pool, progress))
                 due = [finding for finding in findings if finding.why_due]
-                _prepare_results_folder(out)
+                prepare_results_folder(out)
                 if any(each.folder.subject in earlier.get("subjects", []) for each in due):
                     retire_group_results(out, keep_maps=level is None)
-                outcomes |= _run_participants(due, len(to_analyse), pool, progress)
+                outcomes |= run_participants(due, len(to_analyse), pool, progress)
         if level == "participant" or all(outcome.failure for outcome in outcomes.values()):
             if level is None:
                 retire_group_results(out, keep_maps=False)
-            return StudyOutcome(out, list(outcomes.values()), False, None, _warnings(group))
+            return StudyOutcome(out, list(outcomes.values()), False, None, warnings_of(group))
         if unchecked := [folder for folder in group if folder not in to_analyse and "files" in folder.record()]:
             with workers(cores) as pool:
-                _refuse_changed_input(unchecked, pool, progress)
+                refuse_changed_input(unchecked, pool, progress)
         failed, page = _run_group_level(group, cores, report, progress)
     outcomes |= {each.subject: each for each in failed if not outcomes[each.subject].failure}
-    return StudyOutcome(out, list(outcomes.values()), True, page, _warnings(group))
+    return StudyOutcome(out, list(outcomes.values()), True, page, warnings_of(group))
 
 
 def _run_group_level(
@@ -252,7 +244,7 @@ def _run_group_level(
 ) -> tuple[list[SubjectOutcome], Path | None]:
     """The subjects that did not finish, and the report's page."""
     out, page = folders[0].out, None
-    _prepare_results_folder(out)
+    prepare_results_folder(out)
     with sole_access(out):
         progress("Group", 0, 2, "statistics")
         n_drawing = min(cores, _MOST_DRAWING) if report and not (out / "figures").exists() else 0
@@ -265,76 +257,3 @@ def _run_group_level(
             page = write_report(out, cores)
         progress("Group", 2, 2, "")
     return failed, page
-
-
-def _check_input(folders: list[SubjectFolder], pool: Workers, progress: StageProgress) -> list[Readiness]:
-    """Plan each subject. Raises one InputError with the problems of them all."""
-
-    findings = {}
-    # Where subjects have results, the workers may not be needed at all.
-    look = pool.map_here_at_first if all(folder.path.is_dir() for folder in folders) else pool.map
-    progress("Checking input", 0, len(folders), "")
-    for folder, finding in look(readiness, folders, if_killed=Readiness):
-        findings[folder.subject] = finding
-        progress("Checking input", len(findings), len(folders), "")
-    in_order, problems = [findings[folder.subject] for folder in folders], Problems()
-    for error in filter(None, (finding.error for finding in in_order)):
-        problems.add(error)
-    problems.raise_if_any()
-    return in_order
-
-
-def _check_participants(folders: list[SubjectFolder], pool: Workers, progress: StageProgress) -> list[Readiness]:
-
-    findings = _check_input(folders, pool, progress)
-    if not any(finding.has_runs for finding in findings):
-        raise no_runs_left(folders[0].dataset)
-    planned = {each.folder.subject: each.unmatched for each in findings if each.has_runs}
-    refuse_unmatched(folders[0].dataset, folders[0].config, planned)
-    return findings
-
-
-def _refuse_changed_input(finished: list[SubjectFolder], pool: Workers, progress: StageProgress) -> None:
-    problems = Problems()
-    for finding in _check_input(finished, pool, progress):
-        if finding.why_due:
-            problems.add(finding.folder.stale_error(finding.why_due))
-    problems.raise_if_any()
-
-
-def _run_participants(
-    due: list[Readiness], n_subjects: int, pool: Workers, progress: StageProgress
-) -> dict[str, SubjectOutcome]:
-
-    outcomes: dict[str, SubjectOutcome] = {}
-
-    def announce(step: str = "") -> None:
-        progress("Subjects", n_subjects - len(due) + len(outcomes), n_subjects, step)
-
-    analyse = partial(run_subject, n_jobs=pool.threads_each(len(due)))
-    if pool.in_this_process(len(due)):
-        analyse = partial(analyse, announce=announce)
-    announce()
-    for _, outcome in pool.map(analyse, due, if_killed=lambda ready: record_failure(ready.folder, _KILLED)):
-        outcomes[outcome.subject] = outcome
-        announce()
-    return outcomes
-
-
-def _warnings(folders: list[SubjectFolder]) -> list[str]:
-
-    notes = (read_result_table(NOTES, folder.tables_path) for folder in folders if "files" in folder.record())
-    rows = (row for table in notes for row in table[table.step.isin(["timing", ODD_RUNS_STEP])].itertuples())
-    return [f"sub-{row.subject}, task {row.task}, {row.reason}" for row in rows]
-
-
-def _prepare_results_folder(out: Path) -> None:
-    claim_folder(out, "results")
-    description = {
-        "Name": "mvpa-pairs results",
-        "BIDSVersion": "1.10.0",
-        "DatasetType": "derivative",
-        "GeneratedBy": [{"Name": "mvpa-pairs", "Version": __version__}],
-    }
-    write_json(description, out / "dataset_description.json")
-    write_text("\n".join(_BIDSIGNORE) + "\n", out / ".bidsignore")

@@ -11,11 +11,11 @@ from mvpa_pairs.compute import Progress, usable_cores, workers_importing
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.errors import InputError
 from mvpa_pairs.facespace.models import Model
-from mvpa_pairs.io.meshes import shipped_meshes
+from mvpa_pairs.io.ledger import sort_ledgers, telling_what_is_set_aside
 from mvpa_pairs.io.results.folder import Results
-from mvpa_pairs.io.results.ledger import sort_ledgers, telling_what_is_set_aside
 from mvpa_pairs.io.simulated_bids import clear_dataset, n_writing_workers, write_dataset
 from mvpa_pairs.io.simulated_bids_config import write_config, write_truth
+from mvpa_pairs.io.surfaces.meshes import shipped_meshes
 from mvpa_pairs.io.writing import file_label
 from mvpa_pairs.patterns import Patterns
 from mvpa_pairs.simulate.anatomy import SURFACE_FORMATS, SurfaceGrid
@@ -33,7 +33,7 @@ from mvpa_pairs.simulate.matching import matched_outline
 from mvpa_pairs.simulate.outline import COARSE_VOXEL_MM, PAPER_TASKS, VOXEL_RANGE_MM, Scope, StudyOutline, paper_outline
 from mvpa_pairs.simulate.population import LEVELS
 from mvpa_pairs.simulate.subject import Subject
-from mvpa_pairs.space import grid_of
+from mvpa_pairs.space.images import grid_of
 from mvpa_pairs.study.analyses.catalogue import load_results
 
 

@@ -16,9 +16,10 @@ from mvpa_pairs.decoding._solver.lanes import WIDTH
 from mvpa_pairs.decoding.arguments import Contrasts, checked_contrasts
 from mvpa_pairs.decoding.splits import checked_splits
 from mvpa_pairs.errors import InputError
+from mvpa_pairs.geometry.reach import OUTSIDE
 from mvpa_pairs.patterns import Patterns
-from mvpa_pairs.searchlights.spheres import OUTSIDE, Spheres
-from mvpa_pairs.space import Image
+from mvpa_pairs.searchlights.spheres import Spheres
+from mvpa_pairs.space.base import Image
 
 MIN_VOXELS = 3
 _VOXELS_A_STRETCH = 4096

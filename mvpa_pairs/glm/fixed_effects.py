@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mvpa_pairs.glm.run_probe import RunFindings
-from mvpa_pairs.space import Image, Space
+from mvpa_pairs.space.base import Image, Space
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from mvpa_pairs.glm.run_probe import RunFindings, RunProbe, find_copy
 from mvpa_pairs.glm.time_series import GRAND_MEAN, TimeSeries, grand_mean, sample_run
 from mvpa_pairs.patterns import Patterns, packed
 from mvpa_pairs.screening.unlike_runs import MOST_STRENGTH_RATIO, refuse_failed_masks
-from mvpa_pairs.space import Space
+from mvpa_pairs.space.base import Space
 
 _BYTES_FOR_THREADS = 600e6
 _EXCLUDE = "Leave this run out with [exclude] runs."

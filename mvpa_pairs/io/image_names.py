@@ -28,3 +28,8 @@ def with_format(path: Path, extension: str, side: str | None = None) -> Path:
     if side:
         stem = _AFTER_HEMISPHERE.sub(rf"_hemi-{side[0].upper()}\g<0>", stem, count=1)
     return path.with_name(stem + extension)
+
+
+def sidecar_of(image: Path) -> Path:
+    """The JSON file of one of our images. Both hemispheres share it."""
+    return with_format(image, ".json")

@@ -16,32 +16,22 @@ from nibabel.nifti1 import xform_codes
 from mvpa_pairs.compute import Progress, map_processes, map_threads, usable_cores
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.errors import InputError
-from mvpa_pairs.io.image_names import with_format
-from mvpa_pairs.io.images import load_image
-from mvpa_pairs.io.meshes import shipped_meshes
-from mvpa_pairs.io.results.ledger import LEDGER, SET_ASIDE, ours_in, remove_ours, remove_ours_below
-from mvpa_pairs.io.results.ownership import claim_folder
-from mvpa_pairs.io.results.saved_betas import read_saved_betas, write_run_betas
-from mvpa_pairs.io.results.saved_tables import write_table
-from mvpa_pairs.io.writing import (
-    PARTIAL_PREFIX,
-    atomic,
-    file_label,
-    nifti_gz_bytes,
-    nifti_header,
-    sidecar_of,
-    write_bytes,
-    write_image,
-    write_json,
-    write_text,
-    write_volumes,
-)
+from mvpa_pairs.io.image_names import sidecar_of, with_format
+from mvpa_pairs.io.images.reading import load_image
+from mvpa_pairs.io.images.writing import nifti_gz_bytes, nifti_header, write_image, write_volumes
+from mvpa_pairs.io.ledger import LEDGER, SET_ASIDE, ours_in, remove_ours, remove_ours_below
+from mvpa_pairs.io.results.access import claim_folder
+from mvpa_pairs.io.results.patterns import read_saved_betas, write_run_betas
+from mvpa_pairs.io.results.tables import write_table
+from mvpa_pairs.io.surfaces.meshes import shipped_meshes
+from mvpa_pairs.io.writing import PARTIAL_PREFIX, atomic, file_label, write_bytes, write_json, write_text
 from mvpa_pairs.patterns import Patterns
 from mvpa_pairs.simulate.anatomy import SurfaceGrid
 from mvpa_pairs.simulate.outline import StudyOutline, SubjectOutline
 from mvpa_pairs.simulate.scanner import LOCALIZER_TASK, Run, Scanner
 from mvpa_pairs.simulate.subject import Subject
-from mvpa_pairs.space import Image, VolumeSpace
+from mvpa_pairs.space.base import Image
+from mvpa_pairs.space.volumes import VolumeSpace
 from mvpa_pairs.version import __version__
 
 CONFIG, TRUTH = "study.toml", "truth.json"

@@ -10,24 +10,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mvpa_pairs.io.ledger import marker_of, remove_ours, telling_what_is_set_aside
 from mvpa_pairs.io.results.folder import RESOLVED_CONFIG, Results
-from mvpa_pairs.io.results.ledger import marker_of, remove_ours, telling_what_is_set_aside
 from mvpa_pairs.report import wording
-from mvpa_pairs.report.brain_exhibits import about_anatomy, parcel_maps
-from mvpa_pairs.report.contents import chapters, quality_exhibits, topics
-from mvpa_pairs.report.display_tables import family_tables, planned_table
-from mvpa_pairs.report.exhibits import Exhibit, collecting_afterwards, draw_exhibits, figure_numbers
-from mvpa_pairs.report.finding import finding
+from mvpa_pairs.report.contents import Chapter
+from mvpa_pairs.report.figures.brain_views import about_anatomy, parcel_maps
+from mvpa_pairs.report.figures.drawing import ReportFigure, collecting_afterwards, draw_figures, figure_numbers
 from mvpa_pairs.report.methods import write_methods
-from mvpa_pairs.report.page import write_page
-from mvpa_pairs.report.quality import quality_checks
+from mvpa_pairs.report.page.chapters import chapters, quality_figures, topics
+from mvpa_pairs.report.page.html import write_page
+from mvpa_pairs.report.page.quality import quality_checks
+from mvpa_pairs.report.page.roi_table import roi_table
+from mvpa_pairs.report.page.tables import family_tables, planned_table
 from mvpa_pairs.report.results_text import write_results_text
-from mvpa_pairs.report.roi_table import roi_table
-from mvpa_pairs.report.sections.parts import Chapter, Topic
+from mvpa_pairs.report.sections.parts import Topic
 from mvpa_pairs.report.shown_rois import with_shown_rois
+from mvpa_pairs.report.text.finding import finding
 from mvpa_pairs.study.analyses.catalogue import load_results
-from mvpa_pairs.study.analyses.decoding_analysis import AVERAGED, tested_on_averages
-from mvpa_pairs.study.sources.betas import ONLY_TASK
+from mvpa_pairs.study.analyses.decoding import AVERAGED, tested_on_averages
+from mvpa_pairs.tables import ONLY_TASK
 
 # The page opens with the first of these that the study has.
 _OPENING_FIGURES = ("summary", "plane", "constituent_weights", "accuracy_matrix", "responses")
@@ -66,11 +67,11 @@ def _write(whole: Results, n_jobs: int) -> Path:
     results = with_shown_rois(whole)
     page = results.folder / "report.html"
     remove_ours([page])
-    contents, maps, checks = topics(results), parcel_maps(whole), quality_exhibits(results)
-    exhibits = [*maps, *(exhibit for topic in contents for exhibit in topic.exhibits), *checks]
+    contents, maps, checks = topics(results), parcel_maps(whole), quality_figures(results)
+    figures = [*maps, *(figure for topic in contents for figure in topic.figures), *checks]
     texts: dict[str, Any] = {}
-    pages = draw_exhibits(
-        exhibits,
+    pages = draw_figures(
+        figures,
         results.folder / "figures",
         results.simulated,
         n_jobs,
@@ -83,8 +84,8 @@ def _write(whole: Results, n_jobs: int) -> Path:
     numbers = figure_numbers([*opening, *(each for each in drawn if each not in opening)])
     write_results_text(whole, results.folder / "results.md", numbers)
 
-    def later(own: Iterable[Exhibit]) -> list[Exhibit]:
-        return [each for exhibit in own for each in pages[exhibit] if each not in opening]
+    def later(own: Iterable[ReportFigure]) -> list[ReportFigure]:
+        return [each for figure in own for each in pages[figure] if each not in opening]
 
     return write_page(
         "report.html",
@@ -93,10 +94,10 @@ def _write(whole: Results, n_jobs: int) -> Path:
         links={name: path for name, path in _LINKS.items() if (results.folder / path).exists()},
         opening=opening,
         parcel_maps=later(maps),
-        chapters=chapters([replace(topic, exhibits=later(topic.exhibits)) for topic in contents], texts["tests"]),
+        chapters=chapters([replace(topic, figures=later(topic.figures)) for topic in contents], texts["tests"]),
         pngs=pngs,
         numbers=numbers,
-        quality_exhibits=later(checks),
+        quality_figures=later(checks),
         wording=wording,
         **texts,
     )

@@ -5,7 +5,7 @@ import pandas as pd
 from mvpa_pairs.combination.published.across_voxels import weight_term, weights_by_part
 from mvpa_pairs.design import PairDesign, ordinal
 from mvpa_pairs.stats.scores import KEYS
-from mvpa_pairs.study.analyses.constituents_analysis import MOST_PAIRS_APART
+from mvpa_pairs.study.analyses.constituents import MOST_PAIRS_APART
 
 CORRECTED, UNCORRECTED = "corrected", "uncorrected"
 

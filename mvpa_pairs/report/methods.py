@@ -9,18 +9,17 @@ from markupsafe import Markup
 from mvpa_pairs.io.results.folder import Results
 from mvpa_pairs.io.writing import write_text
 from mvpa_pairs.report import wording
-from mvpa_pairs.report.contents import sections_that_ran
-from mvpa_pairs.report.markdown_text import SIMULATED, as_markdown_text
-from mvpa_pairs.report.page import environment
-from mvpa_pairs.report.participant_passages import group_sizes
-from mvpa_pairs.report.planned_sentences import planned_rows
-from mvpa_pairs.report.quality import UNFINISHED_STEPS
-from mvpa_pairs.report.references import Citations
+from mvpa_pairs.report.page.html import environment
+from mvpa_pairs.report.sections.catalogue import sections_that_ran
+from mvpa_pairs.report.sections.participants import group_sizes
+from mvpa_pairs.report.text.markdown import SIMULATED, as_markdown_text
+from mvpa_pairs.report.text.planned import planned_rows
+from mvpa_pairs.report.text.references import Citations
 from mvpa_pairs.rois.search_regions import SEARCH_REGIONS, regions_cut_from
 from mvpa_pairs.stats.between_subjects import LINEAR_MODEL
 from mvpa_pairs.stats.comparisons import OTHER_ROIS
 from mvpa_pairs.stats.inference import ANOVA
-from mvpa_pairs.study.sources.betas import ONLY_TASK
+from mvpa_pairs.tables import ONLY_TASK, UNFINISHED_STEPS
 
 
 def write_methods(results: Results, path: Path) -> None:

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from mvpa_pairs.io.results.folder import Results
 from mvpa_pairs.io.writing import write_text
-from mvpa_pairs.report.contents import sections_that_ran
-from mvpa_pairs.report.markdown_text import SIMULATED, as_markdown_table, as_markdown_text
-from mvpa_pairs.report.narrator import Narrator
-from mvpa_pairs.report.participant_passages import participant_passages
-from mvpa_pairs.report.planned_sentences import planned_assumptions, planned_rows, planned_sentence
-from mvpa_pairs.report.quality import UNFINISHED_STEPS
-from mvpa_pairs.report.sections.parts import Chapter, Passage
+from mvpa_pairs.report.contents import Chapter, Passage
+from mvpa_pairs.report.sections.catalogue import sections_that_ran
+from mvpa_pairs.report.sections.participants import participant_passages
+from mvpa_pairs.report.text.markdown import SIMULATED, as_markdown_table, as_markdown_text
+from mvpa_pairs.report.text.narrator import Narrator
+from mvpa_pairs.report.text.planned import planned_assumptions, planned_rows, planned_sentence
 from mvpa_pairs.report.wording import count, listed
+from mvpa_pairs.tables import UNFINISHED_STEPS
 
 _ABOUT_PUBLISHED = (
     "These exploratory analyses are for comparison with earlier papers. Noise biases them, so no conclusion rests "

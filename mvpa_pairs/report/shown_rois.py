@@ -5,8 +5,8 @@ from dataclasses import replace
 import pandas as pd
 
 from mvpa_pairs.io.results.folder import Results
-from mvpa_pairs.report.finding import leading_rois
 from mvpa_pairs.stats.comparisons import OTHER_ROIS
+from mvpa_pairs.study.summary import leading_rois
 
 # Past this, bars cannot be read, and take minutes to draw.
 MOST_ROIS_SHOWN = 16

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mvpa_pairs.space import Space
+from mvpa_pairs.space.base import Space
 
 # Less than this is a part of the brain, whose symmetry says nothing about the head's.
 _NARROWEST_BRAIN_MM = 90

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mvpa_pairs.space import VolumeSpace
+from mvpa_pairs.space.volumes import VolumeSpace
 
 
 class Box(NamedTuple):

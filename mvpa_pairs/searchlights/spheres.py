@@ -16,7 +16,8 @@ from mvpa_pairs.errors import InputError
 from mvpa_pairs.geometry.reach import OUTSIDE as OUTSIDE
 from mvpa_pairs.geometry.reach import Neighbours
 from mvpa_pairs.limits import MAX_RADIUS_MM, refuse_over
-from mvpa_pairs.space import Image, Space, as_space
+from mvpa_pairs.space.base import Image, Space
+from mvpa_pairs.space.images import as_space
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

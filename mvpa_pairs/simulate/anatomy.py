@@ -13,7 +13,8 @@ from mvpa_pairs.errors import InputError
 from mvpa_pairs.geometry.mesh import Mesh
 from mvpa_pairs.rois.search_regions import in_search_region
 from mvpa_pairs.simulate.population import Tuning
-from mvpa_pairs.space import CiftiSpace, Structure, Structures, SurfaceSpace, VolumeSpace
+from mvpa_pairs.space.surfaces import CiftiSpace, Structure, Structures, SurfaceSpace
+from mvpa_pairs.space.volumes import VolumeSpace
 
 SURFACE_FORMATS = ("gifti", "cifti")
 LOCALIZER_CONDITIONS = ("faces", "objects", "scenes", "scrambled")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mvpa_pairs.simulate.layout import Smoother
+from mvpa_pairs.simulate.smoothing import Smoother
 
 
 class Noise(NamedTuple):

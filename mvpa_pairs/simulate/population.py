@@ -11,8 +11,8 @@ from mvpa_pairs.design import PairDesign, Single
 from mvpa_pairs.errors import InputError
 from mvpa_pairs.facespace.models import Model
 from mvpa_pairs.simulate.choices import CONTRALATERAL, PairRules, check_number, one_of
-from mvpa_pairs.simulate.layout import Smoother
 from mvpa_pairs.simulate.planted import SubjectRule
+from mvpa_pairs.simulate.smoothing import Smoother
 
 LEVELS = ("voxels", "nodes")
 

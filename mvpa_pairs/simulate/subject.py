@@ -10,13 +10,13 @@ from mvpa_pairs.facespace.models import Model
 from mvpa_pairs.patterns import Patterns
 from mvpa_pairs.simulate.anatomy import LOCALIZER_CONDITIONS, areas_for, brain_mask, place_regions
 from mvpa_pairs.simulate.choices import PairRules, PlantedRule
-from mvpa_pairs.simulate.layout import SMOOTHNESS_MM, Smoother
 from mvpa_pairs.simulate.noise import Noise, noise_sd_for, variance_of_run_means
 from mvpa_pairs.simulate.outline import StudyOutline, SubjectOutline, random_stream
 from mvpa_pairs.simulate.planted import SubjectRule
 from mvpa_pairs.simulate.population import draw_population
+from mvpa_pairs.simulate.smoothing import SMOOTHNESS_MM, Smoother
 from mvpa_pairs.simulate.truth import exact_terms, noiseless_weights
-from mvpa_pairs.space import Image
+from mvpa_pairs.space.base import Image
 
 
 class Subject:

@@ -22,9 +22,9 @@ from mvpa_pairs.simulate.choices import (
     one_of,
     run_layout,
 )
-from mvpa_pairs.simulate.layout import SMOOTHNESS_MM, compact_roi
 from mvpa_pairs.simulate.noise import Noise, noise_sd_for, variance_of_run_means
 from mvpa_pairs.simulate.population import LEVELS, Tuning, draw_population
+from mvpa_pairs.simulate.smoothing import SMOOTHNESS_MM, compact_roi
 
 _MAX_VALUES = 500_000_000
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from mvpa_pairs.compute import map_threads
 from mvpa_pairs.errors import InputError, NotEstimable, require_whole
-from mvpa_pairs.space import Image, Space, grid_of
+from mvpa_pairs.space.base import Image, Space
+from mvpa_pairs.space.images import grid_of, values_in
 from mvpa_pairs.stats.inference import CHANCE
 
 MAP_PERMUTATIONS = 1000
@@ -89,7 +90,7 @@ def group_map(
 
 
 def _one_map(image: Image, space: Space) -> np.ndarray:
-    values = space.values_of(image)
+    values = values_in(space, image)
     if values.ndim != 1:
         raise InputError("Each subject's image must be one map, NaN outside the ROI.")
     return values

@@ -9,9 +9,9 @@ from pathlib import Path
 import pandas as pd
 
 from mvpa_pairs.errors import Problems, first_few
-from mvpa_pairs.study.config.loading import ConfigSource, as_config
+from mvpa_pairs.study.loading import ConfigSource, as_config
 from mvpa_pairs.study.sources.display_design import with_displays
-from mvpa_pairs.study.sources.subjects import (
+from mvpa_pairs.study.subjects import (
     find_subjects,
     inspect_subject,
     no_runs_left,

@@ -14,11 +14,12 @@ from mvpa_pairs.glm.design_matrix import RunDesign
 from mvpa_pairs.glm.fixed_effects import TMap
 from mvpa_pairs.glm.subject_fit import FirstLevel, RunFrames, SubjectFit
 from mvpa_pairs.glm.time_series import bright_voxels
-from mvpa_pairs.io.images import n_volumes, open_image, read_mask_on_grid, stream_volumes
+from mvpa_pairs.io.images.reading import n_volumes, open_image, read_mask_on_grid, stream_volumes
 from mvpa_pairs.patterns import Patterns
 from mvpa_pairs.screening.run_screening import without_spoilt
 from mvpa_pairs.screening.unlike_runs import refuse_failed_masks, unlike_regressors
-from mvpa_pairs.space import Image, Space, as_space, grid_of
+from mvpa_pairs.space.base import Image, Space
+from mvpa_pairs.space.images import as_space, grid_of
 from mvpa_pairs.study.config.glm_settings import GlmSection
 
 

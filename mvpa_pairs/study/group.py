@@ -1,28 +1,29 @@
 """The group level: finished subjects' tables, joined, and each analysis's steps on them."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+import pandas as pd
 import tomli_w
 
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.errors import InputError, Problems
 from mvpa_pairs.io.bids.files import is_simulated
+from mvpa_pairs.io.results.clearing import retire_group_results
 from mvpa_pairs.io.results.folder import GROUP_RECORD, RESOLVED_CONFIG, refuse_changed_subjects, stamp_of
-from mvpa_pairs.io.results.retiring import retire_group_results
-from mvpa_pairs.io.results.saved_tables import read_result_table, write_table
+from mvpa_pairs.io.results.tables import read_result_table, write_table
 from mvpa_pairs.io.writing import write_record, write_text
 from mvpa_pairs.provenance import versions
 from mvpa_pairs.study.analyses.catalogue import ANALYSES, SUBJECT_TABLES, TABLES, group_tests
 from mvpa_pairs.study.analyses.contract import Group, GroupStep
-from mvpa_pairs.study.cache import Digests, Steps
-from mvpa_pairs.study.output import Output
-from mvpa_pairs.study.own_comparisons import participants_of, run_own_comparisons
+from mvpa_pairs.study.comparisons import participants_of, run_own_comparisons
 from mvpa_pairs.study.participant import SubjectOutcome
-from mvpa_pairs.study.recurring_notes import merge_recurring
-from mvpa_pairs.study.run_quality import refuse_copies_between
-from mvpa_pairs.study.subject_folder import SubjectFolder
-from mvpa_pairs.tables import FORMAT_VERSION, NOTES, ROIS, RUNS, STATS, Tables
+from mvpa_pairs.study.reuse.output import Output
+from mvpa_pairs.study.reuse.steps import Digests, Steps
+from mvpa_pairs.study.reuse.subject_folder import SubjectFolder
+from mvpa_pairs.study.sources.run_quality import refuse_copies_between
+from mvpa_pairs.tables import FORMAT_VERSION, IN_ROI, NOTES, ROIS, RUNS, STATS, Tables
 
 
 def run_group(folders: Sequence[SubjectFolder], n_jobs: int) -> list[SubjectOutcome]:
@@ -95,3 +96,26 @@ def _note_unfinished(folders: Sequence[SubjectFolder], records: dict[str, Any], 
             notes.note("not run", "The participant level has not been run for this subject.", subject=folder.subject)
     group.add(notes)
     return failed
+
+
+def merge_recurring(notes: pd.DataFrame, rois: pd.DataFrame) -> pd.DataFrame:
+    """The notes, with one row for those that are the same in all ROIs, then in all tasks, then in all subjects.
+
+    That row leaves empty the keys in which they differ, and its `count` says how many it stands for. A note that
+    holds only for some keeps a row for each, so that no name is lost. `rois` is the table of that name.
+    """
+    analysed, scope = rois[rois.n_voxels > 0], notes.drop(columns="count")
+    for key in reversed(IN_ROI):
+        above = list(IN_ROI[: IN_ROI.index(key)])
+        places = defaultdict(set)
+        for *where, name in analysed[[*above, key]].itertuples(index=False):
+            places[tuple(where)].add(name)
+        names, parents = scope[key].to_numpy(copy=True), scope[above].to_numpy()
+        for rows in scope.groupby([column for column in scope if column != key]).indices.values():
+            if set(names[rows]) == places[tuple(parents[rows[0]])]:
+                names[rows] = ""
+        scope[key] = names
+    same = notes.groupby(scope.groupby(list(scope)).ngroup(), sort=False)
+    merged = same.first().assign(count=same["count"].sum())
+    merged[list(IN_ROI)] = merged[list(IN_ROI)].where(same[list(IN_ROI)].nunique() == 1, "")
+    return merged.reset_index(drop=True).reindex(columns=NOTES.columns)

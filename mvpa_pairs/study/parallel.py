@@ -4,14 +4,19 @@ import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
+import numpy as np
 from joblib import Parallel, delayed, parallel_config
 
-from mvpa_pairs.compute import usable_cores, worker_processes
+from mvpa_pairs.combination.corrected.moments import measure_moments
+from mvpa_pairs.compute import usable_cores, worker_processes, workers_preparing
+from mvpa_pairs.decoding._solver.svm import compile_exact_stage, compile_fast_stages
+from mvpa_pairs.design import PairDesign
 from mvpa_pairs.errors import InputError
+from mvpa_pairs.patterns import Patterns
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -97,3 +102,14 @@ def workers(n_jobs: int, scheduler: str | None = None) -> Iterator[Workers]:
         logging.getLogger("mvpa_pairs").warning("Waiting for the Dask scheduler at %s to get a worker.", scheduler)
     with client, parallel_config("dask", wait_for_workers_timeout=float("inf")):
         yield Workers(cores, remote=True, deaths=(KilledWorker,))
+
+
+def workers_compiling(n_workers: int) -> AbstractContextManager[None]:
+    """During the block, two workers share the compiling. All others then load the kernels from the disk."""
+    return workers_preparing([compile_fast_stages, _compile_the_rest], n_workers)
+
+
+def _compile_the_rest() -> None:
+    compile_exact_stage()
+    design = PairDesign({"ab": ("a", "b"), "ac": ("a", "c")})
+    measure_moments(Patterns(np.random.default_rng(0).normal(size=(3, 5, 4)), design.conditions), design)

@@ -5,22 +5,25 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import compress, groupby
 from pathlib import Path
+from typing import Any
+
+import pandas as pd
 
 from mvpa_pairs.compute import one_blas_thread
 from mvpa_pairs.errors import InputError
-from mvpa_pairs.io.results.locking import sole_access
-from mvpa_pairs.io.results.saved_tables import write_table
+from mvpa_pairs.io.results.access import sole_access
+from mvpa_pairs.io.results.tables import write_table
 from mvpa_pairs.study.analyses.catalogue import ANALYSES, SUBJECT_TABLES, TABLES
 from mvpa_pairs.study.analyses.contract import Roi
-from mvpa_pairs.study.cache import Digests, Steps, touch_signature
+from mvpa_pairs.study.analyses.roi_steps import Parcel, analyse_parcels
 from mvpa_pairs.study.config.study import StudyConfig
-from mvpa_pairs.study.measurement import Measurement
-from mvpa_pairs.study.output import Output
-from mvpa_pairs.study.parcel_steps import Parcel, analyse_parcels
-from mvpa_pairs.study.roi_losses import count_voxels
-from mvpa_pairs.study.sources.subject_plan import SubjectPlan, TaskPlan, Unmatched
-from mvpa_pairs.study.sources.subjects import plan_subject
-from mvpa_pairs.study.subject_folder import SubjectFolder
+from mvpa_pairs.study.plan import SubjectPlan, TaskPlan, Unmatched
+from mvpa_pairs.study.reuse.output import Output
+from mvpa_pairs.study.reuse.steps import Digests, Steps, touch_signature
+from mvpa_pairs.study.reuse.subject_folder import SubjectFolder
+from mvpa_pairs.study.sources.measurement import Measurement
+from mvpa_pairs.study.subjects import plan_subject, source_of
+from mvpa_pairs.tables import ROIS
 
 
 @dataclass(frozen=True)
@@ -106,7 +109,9 @@ def _analyse(ready: Readiness, n_jobs: int, announce: Callable[[str], None]) -> 
     overview, used_runs = Output(), {}
     for note in plan.notes:
         overview.note(note.step, note.reason, task=note.task)
-    measured = Measurement(folder, plan, steps, digests, overview, n_jobs).rois()
+    measured = source_of(folder.dataset, folder.config).patterns(
+        Measurement(folder, plan, steps, digests, overview, n_jobs)
+    )
     for (task, atlas), rois in groupby(measured, key=lambda data: (data.task, data.atlas)):
         kind, sizes, parcels = Parcel if atlas else Roi, [], []
         for data in rois:
@@ -146,3 +151,27 @@ def _analyse_events(overview: Output, task: TaskPlan, used_runs: list[str], conf
         analysis.in_task(output, replace(task, events=events, fixations=fixations), config)
     for name, rows in output.tables.items():
         overview.add(TABLES[name], rows.assign(task=task.task))
+
+
+_REASONS = {
+    "n_outside_view": "outside the data's field of view",
+    "n_outside_brain": "outside the brain",
+    "n_without_data": "without usable data",
+    "n_wild": "with betas of an absurd size",
+}
+
+
+def count_voxels(output: Output, task: str, atlas: str, rows: list[dict[str, Any]]) -> None:
+    """Add the rows of some ROIs to rois.tsv, and note their losses. The parcels of an `atlas` share one note."""
+    sizes = pd.DataFrame(rows)
+    output.add(ROIS, sizes.assign(task=task))
+    for name, own in [(atlas, sizes)] if atlas else sizes.groupby("roi", sort=False):
+        where, lost = {"task": task, "roi": str(name)}, own.reindex(columns=list(_REASONS)).sum()
+        if lost.any():
+            reasons = ", ".join(f"{int(lost[key]):,} {reason}" for key, reason in _REASONS.items() if lost[key])
+            kept = f"{own.n_voxels.sum():,} voxels were analysed, and {int(lost.sum()):,} were lost"
+            output.note("voxels", f"{kept}: {reasons}.", **where)
+        if (n_empty := (own.n_voxels == 0).sum()) and atlas:
+            output.note("ROI", f"{n_empty} of the {len(own)} parcels are empty, and were left out.", **where)
+        elif n_empty:
+            output.note("ROI", "The ROI is empty in this subject, and was left out.", **where)

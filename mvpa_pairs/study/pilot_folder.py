@@ -8,9 +8,9 @@ import pandas as pd
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.errors import InputError, did_you_mean, first_few
 from mvpa_pairs.io.results.folder import Results
-from mvpa_pairs.io.results.saved_roi_patterns import ROI_PATTERNS, read_roi_patterns
+from mvpa_pairs.io.results.patterns import ROI_PATTERNS, read_roi_patterns
 from mvpa_pairs.patterns import Patterns
-from mvpa_pairs.simulate.planning.assumptions import PilotFacts
+from mvpa_pairs.planning.assumptions import PilotFacts
 from mvpa_pairs.tables import FILES, ROIS, RUN_CONDITIONS
 
 

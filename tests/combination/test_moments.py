@@ -8,7 +8,7 @@ from mvpa_pairs.combination.corrected.instruments import SinglesPrior, fold_sets
 from mvpa_pairs.combination.corrected.moments import measure_moments
 from mvpa_pairs.combination.corrected.voxel_noise import VoxelNoise
 from mvpa_pairs.design import PairDesign
-from mvpa_pairs.io.results.saved_moments import read_moments, write_moments
+from mvpa_pairs.io.results.working_files import read_moments, write_moments
 from mvpa_pairs.patterns import Patterns
 
 N_FOLDS = 5

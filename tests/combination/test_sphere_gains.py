@@ -1,3 +1,4 @@
+from functools import partial
 from itertools import combinations
 
 import nibabel as nib
@@ -7,6 +8,7 @@ import pytest
 
 import mvpa_pairs as mp
 from analyses.real_noise import study
+from mvpa_pairs.space.images import values_in
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -45,7 +47,7 @@ def test_a_sum_and_an_average_are_told_apart_in_real_noise(real_data):
         mp.Patterns(np.where(x < 0, first.values, second.values), first.conditions, first.mask_img)
         for first, second in zip(sums, averages, strict=True)
     ]
-    _, low, high = map(sums[0].space.values_of, mp.gain_map(subjects, mp.paper_design(), 8))
+    _, low, high = map(partial(values_in, sums[0].space), mp.gain_map(subjects, mp.paper_design(), 8))
     assert np.mean(low[x < -8] > 1) > 0.75 and np.mean(high[x > 8] < 2) > 0.75
 
 

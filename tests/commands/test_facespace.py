@@ -8,7 +8,7 @@ from mvpa_pairs.commands import facespace as command
 from mvpa_pairs.errors import InputError
 from mvpa_pairs.facespace import Traditional, generate_landmarks, parameter_maps, run_experiment
 from mvpa_pairs.report.facespace import facespace_page
-from mvpa_pairs.report.style import new_figure
+from mvpa_pairs.report.figures.style import new_figure
 
 
 @pytest.fixture(autouse=True)

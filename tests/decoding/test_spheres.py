@@ -7,7 +7,8 @@ from nibabel import Nifti1Image
 from scipy.spatial.distance import cdist
 
 from mvpa_pairs.errors import InputError
-from mvpa_pairs.searchlights.spheres import OUTSIDE, Spheres
+from mvpa_pairs.geometry.reach import OUTSIDE
+from mvpa_pairs.searchlights.spheres import Spheres
 from tests.decoding.reference import mask_image
 
 

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from nilearn.image import resample_to_img
 
 from mvpa_pairs.errors import InputError
-from mvpa_pairs.io import images
-from mvpa_pairs.io.images import open_image, read_mask_on_grid, read_volume, stream_volumes
-from mvpa_pairs.space import grid_of
+from mvpa_pairs.io.images import reading as images
+from mvpa_pairs.io.images.reading import open_image, read_mask_on_grid, read_volume, stream_volumes
+from mvpa_pairs.space.images import grid_of
 from tests.glm.builders import AFFINE, BRAIN, as_image, save
 
 GRID = grid_of(as_image(BRAIN))
@@ -132,7 +132,7 @@ def test_an_image_too_large_for_memory_is_refused(tmp_path, monkeypatch):
 def test_a_small_file_that_inflates_past_a_memory_cap_is_refused(tmp_path):
     path = tmp_path / "a.nii.gz"
     path.write_bytes(gzip.compress(header_of((100, 100, 100, 1000))) + gzip.compress(bytes(4_000_000)) * 1000)
-    code = "import sys; from mvpa_pairs.io.images import open_image; open_image(sys.argv[1])"
+    code = "import sys; from mvpa_pairs.io.images.reading import open_image; open_image(sys.argv[1])"
     capped = [
         "sh",
         "-c",

@@ -7,8 +7,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from mvpa_pairs.errors import InputError
-from mvpa_pairs.io.results.ownership import claim_folder
-from mvpa_pairs.io.results.saved_tables import read_saved_table, write_table
+from mvpa_pairs.io.results.access import claim_folder
+from mvpa_pairs.io.results.tables import read_saved_table, write_table
 from mvpa_pairs.io.writing import atomic, file_label
 
 names = st.text(st.characters(codec="utf-8", exclude_characters="\0"))

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from mvpa_pairs.io.deflate import GZIP, ZLIB, deflated
-from mvpa_pairs.io.writing import write_maps
-from mvpa_pairs.space import VolumeSpace
+from mvpa_pairs.io.images.writing import write_maps
+from mvpa_pairs.space.volumes import VolumeSpace
 
 
 @pytest.mark.parametrize("sizes", [[0], [3], [8, 0, 5], [100_000, 7]])

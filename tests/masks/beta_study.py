@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import mvpa_pairs as mp
-from mvpa_pairs.simulate import recovery
+from mvpa_pairs.planning import recovery
 
 SHAPE = (8, 8, 6)
 AFFINE = nib.affines.from_matvec(3 * np.eye(3), [-10.5, -10.5, -7.5])

@@ -9,7 +9,8 @@ import mvpa_pairs as mp
 from mvpa_pairs import terminal
 from mvpa_pairs.commands.run import StudyOutcome
 from mvpa_pairs.errors import InputError
-from mvpa_pairs.report import brain_exhibits, finding, shown_rois
+from mvpa_pairs.report import shown_rois
+from mvpa_pairs.report.figures import brain_views as brain_views
 from tests.masks.beta_study import INDEX, analyse, config_file, mean_responses, save, write_betas
 
 ATLAS = np.array([0, 3, 3, 7, 7, 12, 12, 12])[INDEX[0]]
@@ -61,8 +62,8 @@ def test_a_parcel_gives_what_an_roi_of_its_voxels_gives(study):
 
 
 def test_workers_that_share_an_atlas_write_the_same_files(study, tmp_path, monkeypatch):
-    monkeypatch.setattr("mvpa_pairs.study.parcel_steps._PARCELS_WORTH_A_WORKER", 1)
-    monkeypatch.setattr("mvpa_pairs.study.analyses.rule_analysis._ROIS_WORTH_A_WORKER", 1)
+    monkeypatch.setattr("mvpa_pairs.study.analyses.roi_steps._PARCELS_WORTH_A_WORKER", 1)
+    monkeypatch.setattr("mvpa_pairs.study.analyses.rule._ROIS_WORTH_A_WORKER", 1)
     alone = study[1].folder
     (config,) = (path for path in alone.parent.rglob("*.toml") if alone not in path.parents)
     for subjects in (["01"], None):
@@ -123,7 +124,7 @@ def test_the_terminal_lists_only_the_leading_rois_of_many(study, capsys):
     outcome = StudyOutcome(study[1].folder, [], True, None, [])
     terminal.print_study(outcome)
     assert capsys.readouterr().out.count("parc_") == 3
-    with patch.object(terminal, "_MOST_ROWS", 4), patch.object(finding, "MOST_LEADING_ROIS", 3):
+    with patch.object(terminal, "_MOST_ROWS", 4), patch("mvpa_pairs.study.summary.MOST_LEADING_ROIS", 3):
         terminal.print_study(outcome)
     printed = capsys.readouterr().out
     assert printed.count("parc_") == 1
@@ -143,6 +144,6 @@ def test_the_report_shows_the_named_and_the_most_reliable_parcels(study):
         )
     assert set(shown.tables["responses"].roi) == {"parc_7", "parc_12", "three", "rest"}
     assert "parc" in set(shown.tables["files"].roi)
-    (exhibit,) = brain_exhibits.atlases(shown)
-    pixels = np.asarray(exhibit.draw().axes[0].images[0].get_array(), int).reshape(-1, 3)
+    (figure,) = brain_views.atlases(shown)
+    pixels = np.asarray(figure.draw().axes[0].images[0].get_array(), int).reshape(-1, 3)
     assert len(np.unique(pixels[np.ptp(pixels, axis=1) > 0], axis=0)) == 3

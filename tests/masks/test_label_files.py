@@ -8,13 +8,15 @@ import pytest
 
 import mvpa_pairs as mp
 from mvpa_pairs.errors import InputError
-from mvpa_pairs.io.images import open_image
-from mvpa_pairs.io.meshes import shipped_meshes
-from mvpa_pairs.io.placement import Placement
-from mvpa_pairs.io.surface_files import read_surface_file
-from mvpa_pairs.space import SurfaceSpace, VolumeSpace, grid_of
-from mvpa_pairs.study.config.loading import parse_config
-from mvpa_pairs.study.roi_masks import check_roi_inputs, define_rois
+from mvpa_pairs.io.images.placement import Placement
+from mvpa_pairs.io.images.reading import open_image
+from mvpa_pairs.io.surfaces.files import read_surface_file
+from mvpa_pairs.io.surfaces.meshes import shipped_meshes
+from mvpa_pairs.space.images import grid_of
+from mvpa_pairs.space.surfaces import SurfaceSpace
+from mvpa_pairs.space.volumes import VolumeSpace
+from mvpa_pairs.study.loading import parse_config
+from mvpa_pairs.study.rois.masks import check_roi_inputs, define_rois
 from tests.masks.beta_study import analyse, mean_responses, save
 from tests.masks.surface_files import save_annot, save_dscalar, save_gifti, save_label, save_mgz, write_table
 

@@ -10,13 +10,14 @@ from nibabel.testing import data_path
 import mvpa_pairs as mp
 from mvpa_pairs.errors import InputError
 from mvpa_pairs.io.betas.circular_t_maps import refuse_circular_t_maps
-from mvpa_pairs.io.placement import Placement, may_be_one_space
+from mvpa_pairs.io.images.placement import Placement, may_be_one_space
 from mvpa_pairs.rois.atlas import LabelMap
 from mvpa_pairs.rois.midline import midline_of
-from mvpa_pairs.space import VolumeSpace, as_space
-from mvpa_pairs.study.config.loading import load_config, parse_config
-from mvpa_pairs.study.roi_masks import define_rois
-from mvpa_pairs.study.sources.subjects import plan_subject
+from mvpa_pairs.space.images import as_space
+from mvpa_pairs.space.volumes import VolumeSpace
+from mvpa_pairs.study.loading import load_config, parse_config
+from mvpa_pairs.study.rois.masks import define_rois
+from mvpa_pairs.study.subjects import plan_subject
 from tests.masks.beta_study import (
     AFFINE,
     INDEX,
@@ -268,7 +269,7 @@ def test_an_spm_t_map_of_analysed_betas_is_refused(real_data):
 
 @pytest.fixture(scope="module")
 def template_brain():
-    from mvpa_pairs.report.plots.brain import mni_template
+    from mvpa_pairs.report.figures.plots.brain import mni_template
 
     image = mni_template().slicer[::3, ::3, ::3]
     return nib.Nifti1Image((image.get_fdata() > 40).astype(np.uint8), image.affine)

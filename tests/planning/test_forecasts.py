@@ -6,9 +6,9 @@ import pytest
 
 import mvpa_pairs as mp
 from mvpa_pairs.cli import main
-from mvpa_pairs.simulate.planning.pilot import cohort_like, measure_subject
-from mvpa_pairs.simulate.planning.study_batches import StudyBatch, share_interval
-from mvpa_pairs.simulate.planning.typical import typical_cohort
+from mvpa_pairs.planning.pilot import cohort_like, measure_subject
+from mvpa_pairs.planning.study_batches import StudyBatch, share_interval
+from mvpa_pairs.planning.typical import typical_cohort
 from mvpa_pairs.simulate.planted import SubjectRule
 
 FOUR = mp.PairDesign({a + b: (a, b) for a, b in combinations("abcd", 2)})
@@ -21,9 +21,9 @@ def simulated_pilot(n_subjects=8, **settings):
     return [mp.simulate_patterns(FOUR, seed=seed, **settings) for seed in range(n_subjects)]
 
 
-def twins_of(cohort, n_runs, count=30):
+def simulated_from(cohort, n_runs, count=30):
     rule = SubjectRule.of("average", cohort.design)
-    return [twin.patterns(rule) for twin in StudyBatch(0, 0, count).twins(cohort, cohort.runs(n_runs))]
+    return [subject.patterns(rule) for subject in StudyBatch(0, 0, count).subjects(cohort, cohort.runs(n_runs))]
 
 
 def mean_reliability(subjects):
@@ -31,17 +31,17 @@ def mean_reliability(subjects):
 
 
 @pytest.mark.parametrize("separate", [False, True])
-def test_twins_have_the_pilots_reliability_and_gain_from_runs_as_spearman_and_brown_say(separate):
+def test_simulated_subjects_have_the_pilots_reliability_and_gain_from_runs_as_spearman_and_brown_say(separate):
     n_runs = 12 if separate else 6
     pilot = simulated_pilot(12, n_runs=n_runs, n_voxels=150, separate_runs=separate)
     cohort, real = cohort_like([measure_subject(each, FOUR) for each in pilot], FOUR), mean_reliability(pilot)
-    assert mean_reliability(twins_of(cohort, n_runs)) == pytest.approx(real, abs=0.05)
-    assert mean_reliability(twins_of(cohort, 2 * n_runs)) == pytest.approx(2 * real / (1 + real), abs=0.05)
+    assert mean_reliability(simulated_from(cohort, n_runs)) == pytest.approx(real, abs=0.05)
+    assert mean_reliability(simulated_from(cohort, 2 * n_runs)) == pytest.approx(2 * real / (1 + real), abs=0.05)
 
 
 def test_without_a_pilot_the_reliability_is_that_of_one_run():
     cohort = typical_cohort(FOUR, np.ones((1, 10), bool), 200, 0.1)
-    assert mean_reliability(twins_of(cohort, 9, 60)) == pytest.approx(0.5, abs=0.04)
+    assert mean_reliability(simulated_from(cohort, 9, 60)) == pytest.approx(0.5, abs=0.04)
 
 
 def test_fewer_runs_keep_both_kinds_of_run_although_the_pilot_had_them_in_turn():

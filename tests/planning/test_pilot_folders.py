@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import mvpa_pairs as mp
-from mvpa_pairs.simulate import recovery
+from mvpa_pairs.planning import recovery
 from tests.planning.test_forecasts import FOUR
 
 SIZES = {"subjects": 6, "runs": 8, "n_simulated": 20}

@@ -9,9 +9,9 @@ from mvpa_pairs.io.results.folder import Results
 from mvpa_pairs.simulate.voxels import simulate_patterns
 from mvpa_pairs.stats.between_subjects import EVERYONE, Participants
 from mvpa_pairs.stats.subject_scores import Comparison, participant_tests, planned_tests
-from mvpa_pairs.study.analyses import rule_analysis
+from mvpa_pairs.study.analyses import rule as rule_analysis
 from mvpa_pairs.study.analyses.catalogue import TABLES, group_tests
-from mvpa_pairs.study.config.loading import parse_config
+from mvpa_pairs.study.loading import parse_config
 
 
 def simulated(design, rule, n=8, seed=0, **settings):

@@ -9,12 +9,14 @@ import tomli_w
 
 from mvpa_pairs.combination.corrected.subject_weights import verdicts
 from mvpa_pairs.design import PairDesign
+from mvpa_pairs.io.image_names import sidecar_of
+from mvpa_pairs.io.images.writing import write_image
 from mvpa_pairs.io.results.folder import GROUP_RECORD, RESOLVED_CONFIG
-from mvpa_pairs.io.results.saved_tables import write_table
-from mvpa_pairs.io.writing import sidecar_of, write_image, write_json, write_text
+from mvpa_pairs.io.results.tables import write_table
+from mvpa_pairs.io.writing import write_json, write_text
 from mvpa_pairs.simulate.paper_design import paper_design
 from mvpa_pairs.study.analyses.catalogue import TABLES, group_tests
-from mvpa_pairs.study.config.loading import parse_config
+from mvpa_pairs.study.loading import parse_config
 from mvpa_pairs.tables import FORMAT_VERSION
 
 CORRECTED = {"max_weight": 0.66, "min_weight": 0.28, "position_bias": 0, "offset": 0, "relative_offset": 0}

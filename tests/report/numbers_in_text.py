@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from mvpa_pairs.report.finding import leading_rois
+from mvpa_pairs.study.summary import leading_rois
 
 N = r"(−?\d[\d,]*(?:\.\d+)?(?<!,))"
 # The levels of intervals and tests, chance, the whole, and the gains of an average and a sum.

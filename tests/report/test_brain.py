@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from mvpa_pairs import InputError, report
-from mvpa_pairs.report.brain_exhibits import constituent_map_figures, rois
+from mvpa_pairs.report.figures.brain_views import constituent_map_figures, rois
 from mvpa_pairs.study.analyses.catalogue import load_results
 from tests.report.inspecting import label_faults
 from tests.report.made_up import AFFINE, blob
@@ -67,9 +67,9 @@ def test_rois_count_their_subjects_and_may_be_empty():
 
 
 def test_constituent_maps_average_the_planted_weights(awkward_results):
-    (exhibit,) = constituent_map_figures(load_results(awkward_results))
-    with mock.patch("mvpa_pairs.report.brain_exhibits.plot_maps") as plot:
-        exhibit.draw()
+    (figure,) = constituent_map_figures(load_results(awkward_results))
+    with mock.patch("mvpa_pairs.report.figures.brain_views.plot_maps") as plot:
+        figure.draw()
     (images,) = plot.call_args.args
     means = {name.split()[-1]: np.nanmean(image.dataobj) for name, image in images.items()}
     assert means == pytest.approx({"above": 0.7, "below": 0.3}, abs=0.02)
@@ -79,11 +79,11 @@ def test_subjects_in_their_own_spaces_are_not_pooled_and_stand_on_their_own_brai
     results = load_results(awkward_results)
     files = results.tables["files"].query("subject != ''")
     brains = files[files.kind == "mask"].drop_duplicates("subject").assign(kind="brain_mask")
-    (exhibit,) = rois(replace(results, space="T1w", tables={"files": pd.concat([files, brains])}))
-    (masks,) = exhibit.draw.args
+    (figure,) = rois(replace(results, space="T1w", tables={"files": pd.concat([files, brains])}))
+    (masks,) = figure.draw.args
     assert [len(group) for group in masks.values()] == [1] * 8
-    assert exhibit.draw.keywords["background"].keys() == masks.keys()
-    assert label_faults(exhibit.draw()) == []
+    assert figure.draw.keywords["background"].keys() == masks.keys()
+    assert label_faults(figure.draw()) == []
 
 
 def test_what_is_not_a_volume_is_refused():

@@ -11,10 +11,11 @@ import pytest
 from mvpa_pairs import PairDesign
 from mvpa_pairs.commands.run import run_study
 from mvpa_pairs.commands.simulate import simulate_dataset
-from mvpa_pairs.report import exhibits, write_report
-from mvpa_pairs.report.contents import topics
+from mvpa_pairs.report import write_report
+from mvpa_pairs.report.figures import drawing
+from mvpa_pairs.report.page.chapters import topics
 from mvpa_pairs.study.analyses.catalogue import load_results
-from mvpa_pairs.study.analyses.rule_analysis import GAIN_TESTS, NO_RUNS_FAMILIES
+from mvpa_pairs.study.analyses.rule import GAIN_TESTS, NO_RUNS_FAMILIES
 from tests.report.inspecting import page_text
 from tests.report.made_up import awkward, made_up_tables, write_results
 from tests.stats.families import Family
@@ -171,7 +172,7 @@ def test_a_rerun_removes_our_stale_figures_and_keeps_the_users(few_tables, tmp_p
 
 
 def test_workers_draw_the_same_bytes_and_only_simulated_figures_say_so(few_tables, tmp_path, monkeypatch):
-    monkeypatch.setattr(exhibits, "_FIGURES_WORTH_A_WORKER", 1)
+    monkeypatch.setattr(drawing, "_FIGURES_WORTH_A_WORKER", 1)
     one, two, real = (
         write_report(write_results(tmp_path / name, few_tables, simulated=name != "real"), n_jobs).parent
         for name, n_jobs in (("one", 1), ("two", 2), ("real", 1))

@@ -4,11 +4,12 @@ from matplotlib.colors import to_rgb
 
 from mvpa_pairs import report
 from mvpa_pairs.errors import NotEstimable
-from mvpa_pairs.io.meshes import shipped_meshes
-from mvpa_pairs.report.brain_exhibits import _on_a_mesh
-from mvpa_pairs.report.plots.cortex import InflatedHemisphere
-from mvpa_pairs.report.style import BLUE
-from mvpa_pairs.space import SurfaceSpace, frames_of, grid_of
+from mvpa_pairs.io.surfaces.meshes import shipped_meshes
+from mvpa_pairs.report.figures.brain_views import _on_a_mesh
+from mvpa_pairs.report.figures.plots.cortex import InflatedHemisphere
+from mvpa_pairs.report.figures.style import BLUE
+from mvpa_pairs.space.images import frames_of, grid_of
+from mvpa_pairs.space.surfaces import SurfaceSpace
 from tests.report.inspecting import label_faults
 
 BARE = SurfaceSpace.of_sizes({"left": 10242, "right": 10242})

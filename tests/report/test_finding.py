@@ -11,11 +11,12 @@ import pytest
 from analyses.real_noise import Truth, study
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.patterns import Patterns
-from mvpa_pairs.report.finding import finding, leading_rois
 from mvpa_pairs.report.results_text import results_text
+from mvpa_pairs.report.text.finding import finding
 from mvpa_pairs.simulate.choices import PlantedRule, SeparateRuns
 from mvpa_pairs.simulate.paper_design import paper_design
 from mvpa_pairs.study.analyses.catalogue import load_results
+from mvpa_pairs.study.summary import leading_rois
 from tests.report.fitted_study import fitted_study, simulated
 from tests.report.made_up import made_up_tables, write_results
 

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mvpa_pairs import PairDesign, report
-from mvpa_pairs.report.contents import quality_exhibits, topics
-from mvpa_pairs.report.plots.labels import distinct_labels
-from mvpa_pairs.report.style import as_label, new_figure
+from mvpa_pairs.report.figures.plots.labels import distinct_labels
+from mvpa_pairs.report.figures.style import as_label, new_figure
+from mvpa_pairs.report.page.chapters import quality_figures, topics
 from mvpa_pairs.study.analyses.catalogue import load_results
 from tests.report.inspecting import drawn_labels, label_faults
 from tests.report.made_up import made_up_tables
@@ -26,9 +26,9 @@ def test_the_check_finds_clipped_and_overlapping_labels():
 
 def test_every_figure_has_room_for_long_names(awkward_results):
     results = load_results(awkward_results)
-    exhibits = [exhibit for topic in topics(results) for exhibit in topic.exhibits] + quality_exhibits(results)
-    assert len(exhibits) > 20
-    faults = {exhibit.name: label_faults(exhibit.draw()) for exhibit in exhibits}
+    figures = [figure for topic in topics(results) for figure in topic.figures] + quality_figures(results)
+    assert len(figures) > 20
+    faults = {figure.name: label_faults(figure.draw()) for figure in figures}
     assert {name: found for name, found in faults.items() if found} == {}
 
 

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from mvpa_pairs.report.markdown_text import as_markdown_text
 from mvpa_pairs.report.methods import write_methods
-from mvpa_pairs.report.references import REFERENCES
+from mvpa_pairs.report.text.markdown import as_markdown_text
+from mvpa_pairs.report.text.references import REFERENCES
 from mvpa_pairs.study.analyses.catalogue import load_results
 from tests.report.made_up import awkward, made_up_tables, write_results
 

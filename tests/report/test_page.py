@@ -12,18 +12,20 @@ import pytest
 from matplotlib.figure import Figure
 
 from mvpa_pairs import PairDesign
-from mvpa_pairs.io.writing import sidecar_of, write_image, write_json
+from mvpa_pairs.io.image_names import sidecar_of
+from mvpa_pairs.io.images.writing import write_image
+from mvpa_pairs.io.writing import write_json
 from mvpa_pairs.report import build, write_report
-from mvpa_pairs.report.brain_exhibits import parcel_maps
-from mvpa_pairs.report.contents import quality_exhibits, topics
-from mvpa_pairs.report.exhibits import Exhibit, draw_exhibits, figure_numbers
-from mvpa_pairs.report.paging import in_parts
-from mvpa_pairs.report.style import PAGE_HEIGHT, new_figure, save_figure
+from mvpa_pairs.report.figures.brain_views import parcel_maps
+from mvpa_pairs.report.figures.drawing import ReportFigure, draw_figures, figure_numbers
+from mvpa_pairs.report.figures.paging import in_parts
+from mvpa_pairs.report.figures.style import PAGE_HEIGHT, new_figure, save_figure
+from mvpa_pairs.report.page.chapters import quality_figures, topics
 from mvpa_pairs.simulate.paper_design import paper_design
 from mvpa_pairs.stats.subject_scores import Comparison, planned_tests
 from mvpa_pairs.study.analyses.catalogue import load_results
-from mvpa_pairs.study.analyses.searchlight_analysis import PUBLISHED_TESTS
-from mvpa_pairs.study.analyses.synthetic_analysis import SYNTHETIC_RULES
+from mvpa_pairs.study.analyses.searchlight import PUBLISHED_TESTS
+from mvpa_pairs.study.analyses.synthetic import SYNTHETIC_RULES
 from mvpa_pairs.tables import ODD_RUNS_STEP
 from tests.report.inspecting import label_faults, page_text
 from tests.report.made_up import awkward, made_up_tables, renamed, write_results
@@ -36,9 +38,7 @@ def page_without_drawing(folder):
     """Each figure is one blank picture, since these tests read the text."""
     blank = save_figure(Figure((1, 1)), folder / "figures", "blank")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(
-            build, "draw_exhibits", lambda shown, *_, meanwhile: meanwhile() or {e: {e: blank} for e in shown}
-        )
+        patch.setattr(build, "draw_figures", lambda shown, *_, meanwhile: meanwhile() or {e: {e: blank} for e in shown})
         return write_report(folder)
 
 
@@ -101,8 +101,8 @@ def small_figure():
 def test_a_figure_that_is_split_is_cited_by_its_first_part(tmp_path):
     parts = in_parts(range(7), most=3)
     assert [list(items) for items in parts] == [[0, 1], [2, 3], [4, 5, 6]]
-    exhibits = [Exhibit(name, "ROIs", "", partial(small_figure)) for name in ("summary", "rois", "rois", "rois")]
-    pages = [page for own in draw_exhibits(exhibits, tmp_path, False, 1, list).values() for page in own]
+    figures = [ReportFigure(name, "ROIs", "", partial(small_figure)) for name in ("summary", "rois", "rois", "rois")]
+    pages = [page for own in draw_figures(figures, tmp_path, False, 1, list).values() for page in own]
     assert pages[2].title == "ROIs (2 of 3)"
     assert figure_numbers(pages) == {"summary": 1, "rois": 2, "rois_part-1": 2, "rois_part-2": 3, "rois_part-3": 4}
 
@@ -112,10 +112,10 @@ def test_the_rules_figures_have_room_for_long_names(tmp_path):
     rois = pd.DataFrame(product("1234", [awkward("task")], map(awkward, "AB")), columns=["subject", "task", "roi"])
     tables = {"rois": rois.assign(n_voxels=50)} | rule_tables(rois, design, groups=[awkward("x"), awkward("y")])
     tables["covariates"] = pd.DataFrame({"subject": [*"1234"], "covariate": awkward("age"), "value": [1, 2, 3, 5]})
-    exhibits = [
-        each for topic in topics(load_results(write_results(tmp_path, tables, design))) for each in topic.exhibits
+    figures = [
+        each for topic in topics(load_results(write_results(tmp_path, tables, design))) for each in topic.figures
     ]
-    faults = {each.name: label_faults(each.draw()) for each in exhibits if each.name != "attention"}
+    faults = {each.name: label_faults(each.draw()) for each in figures if each.name != "attention"}
     assert {"summary", "groups", "covariates", "plane", "biases", "predictions"} <= set(faults)
     assert {name: found for name, found in faults.items() if found} == {}
 
@@ -124,8 +124,8 @@ def test_no_figure_is_longer_than_a_page(tmp_path):
     design = paper_design().restricted_to([*paper_design().single_names, "saw_plank", "saw_glass", "glass_saw"])
     tables = made_up_tables(design, n_subjects=2, rois=[f"region_{n}" for n in range(20)], searchlights=20)
     results = load_results(write_results(tmp_path, tables | rule_tables(tables["rois"], design), design))
-    exhibits = [each for topic in topics(results) for each in topic.exhibits] + quality_exhibits(results)
-    last_parts = {each.stem: each for each in exhibits if each.stem not in ("attention", "synthetic_by_type")}
+    figures = [each for topic in topics(results) for each in topic.figures] + quality_figures(results)
+    last_parts = {each.stem: each for each in figures if each.stem not in ("attention", "synthetic_by_type")}
     assert len(last_parts) > 15
     heights = {stem: each.draw().get_figheight() for stem, each in last_parts.items()}
     assert {stem: height for stem, height in heights.items() if height > PAGE_HEIGHT} == {}

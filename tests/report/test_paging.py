@@ -9,9 +9,9 @@ import pytest
 
 from mvpa_pairs import report
 from mvpa_pairs.combination.corrected.terms import ROLE, WEIGHT_OF, Term
-from mvpa_pairs.report.paging import pages_of
-from mvpa_pairs.report.sections.averaged_runs import _marked
-from mvpa_pairs.report.style import PAGE_HEIGHT
+from mvpa_pairs.report.figures.paging import pages_of
+from mvpa_pairs.report.figures.style import PAGE_HEIGHT
+from mvpa_pairs.report.sections.parts import _marked
 from tests.report.inspecting import bar_heights, label_faults
 from tests.report.made_up import awkward, blob
 

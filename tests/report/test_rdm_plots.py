@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import pdist
 
-from mvpa_pairs.report.plots.rdms import plot_mds, plot_model_fits, plot_model_rdms, plot_rdms
+from mvpa_pairs.report.figures.plots.rdms import plot_mds, plot_model_fits, plot_model_rdms, plot_rdms
 from mvpa_pairs.similarity.distances import crossnobis
 from mvpa_pairs.similarity.model_fits import compare_models
 from mvpa_pairs.simulate.paper_design import paper_design

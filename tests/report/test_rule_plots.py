@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 import mvpa_pairs as mp
 from mvpa_pairs import report
 from mvpa_pairs.combination.corrected.region import outline
-from mvpa_pairs.report import fonts
-from mvpa_pairs.report.style import as_label
-from mvpa_pairs.report.term_labels import bias_labels, weight_labels
+from mvpa_pairs.report.figures import fonts
+from mvpa_pairs.report.figures.style import as_label
+from mvpa_pairs.report.figures.term_labels import bias_labels, weight_labels
 from tests.report.inspecting import drawn_labels, label_faults, legend
 
 CUED = mp.PairDesign({f"{a}{b}": {"attended": a, "ignored": b} for a in "ABC" for b in "ABC" if a != b})

@@ -8,10 +8,9 @@ from scipy.ndimage import affine_transform
 from scipy.spatial.transform import Rotation
 
 from mvpa_pairs import report
-from mvpa_pairs.report.layout import fix_layout
-from mvpa_pairs.report.plots.cells import show_cells
-from mvpa_pairs.report.plots.slices import Picture, Volume
-from mvpa_pairs.report.style import save_figure, style
+from mvpa_pairs.report.figures.plots.cells import show_cells
+from mvpa_pairs.report.figures.plots.slices import Picture, Volume
+from mvpa_pairs.report.figures.style import fix_layout, save_figure, style
 from tests.report.inspecting import drawn_labels
 from tests.report.made_up import made_up_tables
 

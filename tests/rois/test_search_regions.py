@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from mvpa_pairs.rois.search_regions import SEARCH_REGIONS, in_search_region, is_mni
-from mvpa_pairs.space import VolumeSpace
+from mvpa_pairs.space.volumes import VolumeSpace
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from mvpa_pairs.io.simulated_bids import true_amplitudes, true_mask
 from mvpa_pairs.rois.search_regions import in_search_region
 from mvpa_pairs.simulate.anatomy import AREAS, HeadGrid, areas_for, place_regions
 from mvpa_pairs.simulate.paper_design import paper_design
-from mvpa_pairs.space import mask_array
+from mvpa_pairs.space.images import mask_array
 from tests.bids_validator import validator_errors
 from tests.simulate.studies import read_tsvs, tiny_dataset
 

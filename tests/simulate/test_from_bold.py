@@ -7,7 +7,7 @@ import pytest
 
 from mvpa_pairs.errors import InputError
 from mvpa_pairs.io.simulated_bids import true_mask
-from mvpa_pairs.space import mask_array
+from mvpa_pairs.space.images import mask_array
 from tests.simulate.studies import analyse, largest_beta_error, quick_config, tiny_dataset
 
 WEIGHTS = {"pLOC": (0.66, 0.28), "aLOC": (0.5, 0.5), "FFA": (1, 1), "PPA": (0, 1), "IPS": (1, 0)}

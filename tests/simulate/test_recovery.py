@@ -6,9 +6,9 @@ import pytest
 
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.errors import InputError, NotEstimable
-from mvpa_pairs.simulate import recovery
+from mvpa_pairs.planning import recovery
+from mvpa_pairs.planning.recovery import recovery_matrix
 from mvpa_pairs.simulate.paper_design import paper_design
-from mvpa_pairs.simulate.recovery import recovery_matrix
 
 PAPER = paper_design()
 THREE = PairDesign({a + b: (a, b) for a, b in combinations("abc", 2)})

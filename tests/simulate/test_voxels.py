@@ -7,13 +7,13 @@ from scipy.ndimage import gaussian_filter
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.errors import InputError
 from mvpa_pairs.facespace.models import MODELS, Exemplar
-from mvpa_pairs.simulate.layout import Smoother
 from mvpa_pairs.simulate.noise import Noise
 from mvpa_pairs.simulate.paper_design import paper_design
 from mvpa_pairs.simulate.population import Tuning
+from mvpa_pairs.simulate.smoothing import Smoother
 from mvpa_pairs.simulate.truth import noiseless_weights
 from mvpa_pairs.simulate.voxels import SimulatedRoi, simulate_patterns
-from mvpa_pairs.space import VolumeSpace
+from mvpa_pairs.space.volumes import VolumeSpace
 
 DESIGN = paper_design()
 

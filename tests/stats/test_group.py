@@ -6,7 +6,7 @@ from statsmodels.stats.multitest import multipletests
 
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.errors import InputError
-from mvpa_pairs.io.results.saved_tables import read_saved_table, write_table
+from mvpa_pairs.io.results.tables import read_saved_table, write_table
 from mvpa_pairs.simulate.paper_design import paper_design
 from mvpa_pairs.study.analyses.catalogue import group_tests
 from mvpa_pairs.tables import STATS

@@ -1,7 +1,7 @@
 """Shorthands for the tests of a subject's plan."""
 
-from mvpa_pairs.study.config.loading import parse_config
-from mvpa_pairs.study.sources.subjects import plan_subject
+from mvpa_pairs.study.loading import parse_config
+from mvpa_pairs.study.subjects import plan_subject
 
 PAIRS = {"face_body": ["face", "body"]}
 

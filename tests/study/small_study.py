@@ -4,7 +4,7 @@ import tomllib
 from unittest.mock import patch
 
 import mvpa_pairs as mp
-from mvpa_pairs.simulate import recovery
+from mvpa_pairs.planning import recovery
 
 DESIGN = mp.PairDesign(
     {f"{a}_{b}": (a, b) for a, b in ["ab", "ac", "ad", "bc", "bd", "cd"]}, {name: {"object": name} for name in "abcd"}

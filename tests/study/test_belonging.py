@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import mvpa_pairs as mp
-from mvpa_pairs.study.config.loading import parse_config
-from mvpa_pairs.study.sources.subjects import plan_subject
+from mvpa_pairs.study.loading import parse_config
+from mvpa_pairs.study.subjects import plan_subject
 from tests.io.bids_builder import SHAPE, SPACE, Dataset, blocks, write, write_image
 from tests.io.spm_builder import beta, write_spm
 from tests.study.planning import PAIRS, config_for, notes_of, plan_of

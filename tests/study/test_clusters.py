@@ -11,7 +11,7 @@ import pytest
 
 from mvpa_pairs.cli import app
 from mvpa_pairs.compute import usable_cores
-from mvpa_pairs.io.results import locking
+from mvpa_pairs.io.results import access as locking
 
 BUSY_WORKERS = """
 import os, time

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from mvpa_pairs.errors import InputError
 from mvpa_pairs.simulate.paper_design import paper_design
-from mvpa_pairs.study.config.loading import as_config, load_config
 from mvpa_pairs.study.config.study import StudyConfig
+from mvpa_pairs.study.loading import as_config, load_config
 
 ROOT = Path(__file__).parents[2]
 CLEAN = '[input]\ntask = "oneback"\n\n[pairs]\n"café_thé" = ["café", "thé"]\n\n[searchlight]\nradius_mm = 5.5\n'

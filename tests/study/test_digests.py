@@ -1,6 +1,6 @@
 import hashlib
 
-from mvpa_pairs.study import cache
+from mvpa_pairs.study.reuse import steps as cache
 
 
 def test_a_large_file_that_subjects_share_is_read_once_until_it_changes(tmp_path, monkeypatch):

@@ -5,9 +5,9 @@ import pytest
 from mvpa_pairs.errors import InputError
 from mvpa_pairs.simulate.paper_design import paper_design
 from mvpa_pairs.study.check import check_study
-from mvpa_pairs.study.config.loading import parse_config
 from mvpa_pairs.study.draft.guessing import guess_design
 from mvpa_pairs.study.draft.toml import draft_config
+from mvpa_pairs.study.loading import parse_config
 from tests.io.bids_builder import CONDITIONS, SPACE, Dataset, blocks, write
 from tests.io.spm_builder import write_spm
 

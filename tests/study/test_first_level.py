@@ -8,7 +8,7 @@ from scipy import stats
 
 from mvpa_pairs.errors import InputError, NotEstimable
 from mvpa_pairs.glm.design_matrix import run_design
-from mvpa_pairs.space import as_space
+from mvpa_pairs.space.images import as_space
 from mvpa_pairs.study.config.glm_settings import GlmSection
 from mvpa_pairs.study.first_level import RunModel, common_brain_mask, common_grid, fit_betas, fit_runs, localizer_t_maps
 from tests.glm.builders import AFFINE, BRAIN, SHAPE, as_image, block_design, bold_values, nilearn_model, save, save_run

@@ -7,8 +7,8 @@ import pandas as pd
 from nilearn.image import get_data
 
 import mvpa_pairs as mp
-from mvpa_pairs.simulate import recovery
-from mvpa_pairs.simulate.planning.pilot import cohort_like, measure_subject
+from mvpa_pairs.planning import recovery
+from mvpa_pairs.planning.pilot import cohort_like, measure_subject
 from tests.study.small_study import DESIGN
 
 

@@ -7,8 +7,8 @@ import pytest
 
 import mvpa_pairs as mp
 from mvpa_pairs.cli import app
-from mvpa_pairs.study.config.loading import load_config
-from mvpa_pairs.study.sources.subjects import plan_subject
+from mvpa_pairs.study.loading import load_config
+from mvpa_pairs.study.subjects import plan_subject
 from tests.io.bids_builder import SPACE, Dataset, blocks, write, write_image
 from tests.study.planted import ORDER, add_planted, add_planted_runs, assert_planted
 

@@ -6,7 +6,7 @@ from mvpa_pairs.commands.run import run_study
 from mvpa_pairs.errors import InputError
 from mvpa_pairs.study.analyses.catalogue import load_results
 from mvpa_pairs.study.check import check_study
-from mvpa_pairs.study.sources.subjects import list_subjects, plan_subject
+from mvpa_pairs.study.subjects import list_subjects, plan_subject
 from tests.io.bids_builder import SHAPE, write, write_image
 from tests.io.spm_builder import beta, write_spm
 from tests.study.planning import PAIRS, config_for, notes_of

@@ -14,7 +14,7 @@ from mvpa_pairs.io.bids.runs import BidsSubject
 from mvpa_pairs.study.check import check_study
 from mvpa_pairs.study.first_level import common_brain_mask, fit_runs
 from mvpa_pairs.study.sources.run_choice import choose_runs
-from mvpa_pairs.study.sources.subjects import inspect_subject, list_subjects, plan_subject
+from mvpa_pairs.study.subjects import inspect_subject, list_subjects, plan_subject
 from tests.io.bids_builder import AFFINE, CONDITIONS, SHAPE, SPACE, Dataset, blocks, write, write_image
 from tests.study.planning import config_for, notes_of, plan_of
 

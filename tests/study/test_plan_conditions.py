@@ -9,7 +9,7 @@ import pytest
 from mvpa_pairs.errors import InputError
 from mvpa_pairs.io.bids.confounds import MOTION
 from mvpa_pairs.study.check import check_study
-from mvpa_pairs.study.sources.subjects import list_subjects
+from mvpa_pairs.study.subjects import list_subjects
 from tests.io.bids_builder import CONDITIONS, N_VOLUMES, Dataset, blocks, write
 from tests.study.planning import PAIRS, config_for, notes_of, plan_of
 

@@ -1,6 +1,6 @@
 import pandas as pd
 
-from mvpa_pairs.study.recurring_notes import merge_recurring
+from mvpa_pairs.study.group import merge_recurring
 from mvpa_pairs.tables import NOTES
 
 SIZES = {("01", "FFA"): 9, ("01", "PPA"): 9, ("02", "FFA"): 9, ("02", "PPA"): 9, ("03", "FFA"): 9, ("03", "PPA"): 0}

@@ -8,7 +8,7 @@ import pytest
 import mvpa_pairs as mp
 from mvpa_pairs.provenance import versions
 from mvpa_pairs.study import group, participant
-from mvpa_pairs.study.analyses import decoding_analysis
+from mvpa_pairs.study.analyses import decoding as decoding_analysis
 from tests.study.small_study import run, tables
 
 
@@ -146,7 +146,7 @@ def test_a_file_edited_while_its_subject_waits_is_planned_again(copy, tmp_path, 
 
     shift_onsets(copy[0], "02")
     with monkeypatch.context() as patch:
-        patch.setattr("mvpa_pairs.commands.run.run_subject", edit_first)
+        patch.setattr("mvpa_pairs.study.run.run_subject", edit_first)
         run(*copy, "participant")
     run(copy[0], tmp_path / "fresh", "participant", ["02"])
     late, fresh = (out / "sub-02" / "tables" / "responses.tsv" for out in (copy[1], tmp_path / "fresh"))

@@ -6,10 +6,10 @@ import pytest
 
 from mvpa_pairs.errors import InputError
 from mvpa_pairs.io.files_read import recording_reads
-from mvpa_pairs.io.placement import Placement
-from mvpa_pairs.space import as_space, grid_of
-from mvpa_pairs.study.config.loading import parse_config
-from mvpa_pairs.study.roi_masks import check_roi_inputs, define_rois
+from mvpa_pairs.io.images.placement import Placement
+from mvpa_pairs.space.images import as_space, grid_of
+from mvpa_pairs.study.loading import parse_config
+from mvpa_pairs.study.rois.masks import check_roi_inputs, define_rois
 from tests.glm.builders import as_image, block_design, bold_values, save, save_run
 
 AFFINE = nib.affines.from_matvec(np.diag([-8.0, 8, 8]), [64, -94, -32])

@@ -9,8 +9,8 @@ import pytest
 from scipy import stats
 
 import mvpa_pairs as mp
-from mvpa_pairs.report.contents import topics
 from mvpa_pairs.report.methods import write_methods
+from mvpa_pairs.report.page.chapters import topics
 from mvpa_pairs.study.analyses import contract
 from tests.report.inspecting import drawn_labels
 from tests.study import small_study
@@ -115,8 +115,8 @@ def test_the_report_describes_what_ran(results, tmp_path):
         assert said in text
     assert "split in half" not in text and "mean pattern" not in text
     found = topics(results)
-    exhibits = {exhibit.name: exhibit for topic in found for exhibit in topic.exhibits}
-    assert {"rdms", "mds", "model_rdms", "model_fits", "searchlight_task-oneback_label-a"} <= set(exhibits)
+    figures = {figure.name: figure for topic in found for figure in topic.figures}
+    assert {"rdms", "mds", "model_rdms", "model_fits", "searchlight_task-oneback_label-a"} <= set(figures)
     assert not any(AVERAGED in topic.note for topic in found)
     assert any(table.title.startswith("Prevalence") and len(table.cells) for topic in found for table in topic.tables)
 
@@ -133,11 +133,11 @@ def test_halves_are_said_to_be_averaged_and_normalised_distances_leave_decoding_
     assert not maps(results, "distance")
     (sidecar,) = tmp_path.glob("sub-01/func/*searchlight.json")
     assert json.loads(sidecar.read_bytes())["TestPatternsAveragedOverRuns"]
-    exhibits = {exhibit.name: exhibit for topic in topics(results) for exhibit in topic.exhibits}
-    notes = {exhibit.name: topic.note for topic in topics(results) for exhibit in topic.exhibits}
+    figures = {figure.name: figure for topic in topics(results) for figure in topic.figures}
+    notes = {figure.name: topic.note for topic in topics(results) for figure in topic.figures}
     for name in ("accuracy_matrix", "pair_decoding", "synthetic", "searchlight_subjects_task-oneback_roi-pLOC"):
         assert AVERAGED in notes[name]
-    assert AVERAGED in dict(drawn_labels(exhibits["accuracy_matrix"].draw()))
+    assert AVERAGED in dict(drawn_labels(figures["accuracy_matrix"].draw()))
 
 
 def test_an_edited_model_is_fitted_again_in_a_table_of_voxels(tmp_path):

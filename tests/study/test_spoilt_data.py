@@ -9,7 +9,7 @@ import pytest
 
 import mvpa_pairs as mp
 from mvpa_pairs.errors import InputError
-from mvpa_pairs.io.results import saved_residuals
+from mvpa_pairs.io.results import working_files as saved_residuals
 from mvpa_pairs.report.build import write_report
 from mvpa_pairs.study.analyses import contract
 from mvpa_pairs.terminal import print_study

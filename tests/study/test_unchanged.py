@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import mvpa_pairs as mp
-from mvpa_pairs.commands import run as command
+from mvpa_pairs.study import run as command
 
 DESIGN = mp.PairDesign({"person": ["face", "body"]})
 

@@ -6,9 +6,10 @@ import shutil
 import pytest
 
 import mvpa_pairs as mp
-from mvpa_pairs.io.results.ledger import LEDGER
-from mvpa_pairs.report import exhibits, save_figure, write_report
-from mvpa_pairs.report.style import new_figure
+from mvpa_pairs.io.ledger import LEDGER
+from mvpa_pairs.report import save_figure, write_report
+from mvpa_pairs.report.figures import drawing
+from mvpa_pairs.report.figures.style import new_figure
 from tests.report.made_up import made_up_tables, write_results
 from tests.simulate.studies import tiny_dataset
 from tests.study.small_study import run, tables
@@ -45,8 +46,8 @@ def test_a_second_edit_does_not_replace_the_first(reported):
 
 
 def test_only_the_figures_whose_data_changed_are_drawn_again(reported, monkeypatch):
-    drawn, draw = [], exhibits._draw
-    monkeypatch.setattr(exhibits, "_draw", lambda exhibit, *rest: drawn.append(exhibit.name) or draw(exhibit, *rest))
+    drawn, draw = [], drawing._draw
+    monkeypatch.setattr(drawing, "_draw", lambda figure, *rest: drawn.append(figure.name) or draw(figure, *rest))
     write_report(reported)
     assert (drawn, set_aside(reported)) == ([], {})
     before, tables = (reported / "figures/gaze.png").read_bytes(), mp.load_results(reported).tables

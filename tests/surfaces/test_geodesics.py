@@ -7,9 +7,9 @@ from nilearn.image import smooth_img
 from nilearn.surface import SurfaceImage
 
 import mvpa_pairs as mp
+from mvpa_pairs.geometry.reach import OUTSIDE
 from mvpa_pairs.searchlights.sphere_blocks import sphere_blocks
-from mvpa_pairs.searchlights.spheres import OUTSIDE
-from mvpa_pairs.space import as_space, frames_of, grid_of
+from mvpa_pairs.space.images import as_space, frames_of, grid_of
 from tests.decoding.reference import random_patterns
 from tests.surfaces.sheets import MESHES, N_LEFT, N_VERTICES, cifti_image, geodesic_distances, surface_image
 

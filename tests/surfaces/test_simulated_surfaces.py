@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import mvpa_pairs as mp
-from mvpa_pairs.space import as_space
+from mvpa_pairs.space.images import as_space
 from tests.simulate.studies import analyse, quick_config, tiny_dataset
 
 

@@ -11,10 +11,10 @@ from nilearn.glm.first_level import FirstLevelModel, compute_regressor
 from nilearn.surface import SurfaceImage, load_surf_data
 
 import mvpa_pairs as mp
-from mvpa_pairs.io.images import open_image, stream_volumes
-from mvpa_pairs.space import frames_of
-from mvpa_pairs.study.config.loading import parse_config
-from mvpa_pairs.study.sources.subjects import plan_subject
+from mvpa_pairs.io.images.reading import open_image, stream_volumes
+from mvpa_pairs.space.images import frames_of
+from mvpa_pairs.study.loading import parse_config
+from mvpa_pairs.study.subjects import plan_subject
 from tests.glm.builders import autoregressive_noise, block_design, block_events
 from tests.surfaces.sheets import (
     MESHES,
@@ -91,7 +91,7 @@ def analyse(root, **settings):
 
 @pytest.mark.parametrize("settings", [{}, {"encoding": "B64BIN"}, {"encoding": "ASCII"}])
 def test_gifti_is_read_as_by_nibabel_in_any_encoding(tmp_path, monkeypatch, settings):
-    monkeypatch.setattr("mvpa_pairs.io.gifti_arrays._CHUNK_BYTES", 37)
+    monkeypatch.setattr("mvpa_pairs.io.surfaces.gifti._CHUNK_BYTES", 37)
     path = save_gifti(tmp_path / "a_hemi-L_bold.func.gii", VALUES, "left", **settings)
     np.testing.assert_array_equal(list(stream_volumes(open_image(path))), nib.load(path).agg_data().T)
 

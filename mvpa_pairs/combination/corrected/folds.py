@@ -59,7 +59,7 @@ def _deal_runs(shown: np.ndarray, n_folds: int) -> list[list[int]]:
     return folds
 
 
-class RunLayout:
+class RunFolds:
     """How the runs serve the rule's `singles` and `pairs`.
 
     Runs that are mostly of singles may have another gain than those of pairs. If the pairs' runs show every single

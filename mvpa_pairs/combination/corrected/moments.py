@@ -10,7 +10,7 @@ from itertools import combinations
 
 import numpy as np
 
-from mvpa_pairs.combination.corrected.folds import RunLayout, covering_folds, mean_of_folds
+from mvpa_pairs.combination.corrected.folds import RunFolds, covering_folds, mean_of_folds
 from mvpa_pairs.combination.corrected.instruments import SinglesPrior, fold_sets
 from mvpa_pairs.combination.corrected.terms import HEMISPHERE, RuleModel
 from mvpa_pairs.combination.corrected.voxel_noise import LEAST_NOISE, VoxelNoise, residuals_of, voxel_weight
@@ -78,7 +78,7 @@ def measure_variants(
         return [{} for _ in variants]
     side = patterns.space.hemispheres
     model = rule_model(design, pairs, bool(side.any()))
-    runs = RunLayout(patterns, model.singles, pairs)
+    runs = RunFolds(patterns, model.singles, pairs)
     groups = {ALL_PAIRS: list(pairs)} | (design.pairs_by_type if by_type else {})
     members = {name: places for name, group in groups.items() if len(places := np.flatnonzero(np.isin(pairs, group)))}
 
@@ -109,13 +109,13 @@ def pairs_shown(patterns: Patterns, design: PairDesign) -> tuple[str, ...]:
     return tuple(pair for pair, singles in design.pairs.items() if present.issuperset([pair, *singles]))
 
 
-def typical_size(patterns: Patterns, runs: RunLayout) -> float:
+def typical_size(patterns: Patterns, runs: RunFolds) -> float:
     """Any rough size serves to bring the responses near 1."""
     return float(np.abs(patterns.values[runs.used[:, 0], runs.columns[0]]).mean()) or 1.0
 
 
 def voxel_blocks(
-    patterns: Patterns, model: RuleModel, runs: RunLayout
+    patterns: Patterns, model: RuleModel, runs: RunFolds
 ) -> Iterator[tuple[slice, np.ndarray, VoxelNoise]]:
     """For each block of voxels, `folds[single or pair, fold, voxel]` of about unit size, and the noise of its pairs."""
     pair_columns, pairs_used = runs.columns[len(model.singles) :], runs.used[:, len(model.singles) :]
@@ -142,7 +142,7 @@ def _products(
     variants: Sequence[Patterns],
     side: np.ndarray,
     model: RuleModel,
-    runs: RunLayout,
+    runs: RunFolds,
     kept: np.ndarray,
 ) -> list[dict[str, np.ndarray]]:
     """For each variant, the products of the model's features as [replicate, ...], summed over the ROI and scaled."""
@@ -368,7 +368,7 @@ def _by_term(products: Mapping[str, np.ndarray], model: RuleModel, members: np.n
     }
 
 
-def calibration_sums(patterns: Patterns, runs: RunLayout, kept: np.ndarray) -> np.ndarray:
+def calibration_sums(patterns: Patterns, runs: RunFolds, kept: np.ndarray) -> np.ndarray:
     """[replicate, 2]: the shared conditions in the pairs' runs and in the singles', times the other runs' response."""
     sums, power = np.zeros((len(kept), 2)), 0.0
     fold_of = {run: fold for fold, members in enumerate(runs.folds) for run in members}

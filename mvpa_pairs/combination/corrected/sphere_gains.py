@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mvpa_pairs.combination.corrected.folds import RunLayout
+from mvpa_pairs.combination.corrected.folds import RunFolds
 from mvpa_pairs.combination.corrected.instruments import SinglesPrior, fold_sets
 from mvpa_pairs.combination.corrected.moments import (
     FEWEST_FOLDS_FOR_ASYMMETRY,
@@ -27,7 +27,7 @@ from mvpa_pairs.errors import NotEstimable, require_type
 from mvpa_pairs.patterns import Patterns
 from mvpa_pairs.searchlights.sphere_blocks import sphere_blocks
 from mvpa_pairs.searchlights.spheres import Spheres
-from mvpa_pairs.space import Image, Space
+from mvpa_pairs.space.base import Image, Space
 
 MOST_OBJECTS_IN_SPHERES = 6
 """With more objects than this, a sphere's few voxels cannot give each a bias."""
@@ -90,7 +90,7 @@ def sphere_equations(patterns: Patterns, design: PairDesign, spheres: Spheres) -
     if not (pairs := pairs_shown(patterns, design)):
         raise NotEstimable("No pair is shown together with its singles.")
     model = rule_model(design, pairs)
-    runs = RunLayout(patterns, model.singles, pairs)
+    runs = RunFolds(patterns, model.singles, pairs)
     if (n_folds := len(runs.folds)) < FEWEST_FOLDS_FOR_ASYMMETRY:
         raise NotEstimable(f"A map of the corrected gain takes {FEWEST_FOLDS_FOR_ASYMMETRY} runs of each condition.")
     known = identify(model, tuple(~(model.of_owner(OBJECT) & (len(design.object_names) > MOST_OBJECTS_IN_SPHERES))))
@@ -162,7 +162,7 @@ def pool_spheres(spaces: Sequence[Space], read: Callable[[int], np.ndarray]) -> 
         squares[:, inside] += shares**2
     degrees = np.maximum(n - 1, 1)
     errors = np.sqrt((squares - sums**2 / n).clip(0) * n / degrees)
-    told = (n >= max(2, len(spaces) / 2)) & (sums[1] > 0.99) & is_strong(sums[1:], errors[1:]).all(axis=0)
-    gain = np.where(told, solution[:, 0], np.nan)
+    reported = (n >= max(2, len(spaces) / 2)) & (sums[1] > 0.99) & is_strong(sums[1:], errors[1:]).all(axis=0)
+    gain = np.where(reported, solution[:, 0], np.nan)
     half_width = np.sqrt(squared_radius(1, degrees)) * errors[0]
     return GainMap(*map(union.to_image, (gain, gain - half_width, gain + half_width)))

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from mvpa_pairs.compute import kernel
-from mvpa_pairs.decoding._solver import posing
+from mvpa_pairs.decoding._solver import loading as posing
 from mvpa_pairs.decoding._solver.descent import FIRST_ROUND, LATER_ROUND, take_round
 from mvpa_pairs.decoding._solver.interior_point import Barriers, empty_barriers, follow_path
 from mvpa_pairs.decoding._solver.lane_problem import BLOCK, LaneProblem, empty_problem, inlined, is_settled
 from mvpa_pairs.decoding._solver.lanes import WIDTH, every, load, store, where
+from mvpa_pairs.decoding._solver.loading import LaneContrasts, SortedSplits, keep_solution, load_contrasts, pose
 from mvpa_pairs.decoding._solver.newton import System, empty_system, find_wanted
-from mvpa_pairs.decoding._solver.posing import LaneContrasts, SortedSplits, keep_solution, load_contrasts, pose
 
 # The rounds of descent that a slow problem gets. With many patterns, those after the first seldom settle it.
 _MOST_PATTERNS, _ROUNDS_FOR_FEW, _ROUNDS_FOR_MANY = 48, 7, 1

@@ -6,6 +6,7 @@ Nearly all are solved side by side in float32. The few that this leaves in doubt
 import numpy as np
 
 from mvpa_pairs.decoding._solver import side_by_side, smo
+from mvpa_pairs.decoding._solver.batches import TEST_A, TEST_B, TRAIN_A, TRAIN_B
 from mvpa_pairs.decoding._solver.lanes import WIDTH
 
 # With more patterns than this, the lanes' matrices take over 100 MB a thread.
@@ -43,3 +44,15 @@ def accuracies(grams: np.ndarray, rows: np.ndarray, roles: np.ndarray) -> np.nda
 def contrasts_per_call(roles: np.ndarray) -> int:
     """How many contrasts keep the solver busy for some milliseconds, a good share of work for a thread."""
     return WIDTH * max(1, 100_000 // roles.size)
+
+
+def compile_fast_stages() -> None:
+    side_by_side.solve_most(*_smallest_problem(), FOR_SIGNS)
+
+
+def compile_exact_stage() -> None:
+    smo.finish(*_smallest_problem(), np.full((1, 1, 1, 2), np.nan, np.float32), smo.MAX_STEPS)
+
+
+def _smallest_problem() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    return np.eye(4)[None], np.arange(4)[None], np.array([[TRAIN_A, TRAIN_B, TEST_A, TEST_B]], np.int8)

@@ -13,19 +13,20 @@ from typing import Any
 import numpy as np
 
 from mvpa_pairs.errors import InputError, Problems, in_file
+from mvpa_pairs.io.betas.export_faults import refuse_copied_runs
 from mvpa_pairs.io.betas.origins import common_placement, refuse_afni_statistic
-from mvpa_pairs.io.betas.slips import refuse_copied_runs
 from mvpa_pairs.io.betas.surface_betas import hemisphere_of_beta, open_cifti_beta, open_hemispheres
-from mvpa_pairs.io.images import n_volumes, open_image, stream_volumes
-from mvpa_pairs.io.placement import Placement
+from mvpa_pairs.io.images.placement import Placement
+from mvpa_pairs.io.images.reading import n_volumes, open_image, stream_volumes
 from mvpa_pairs.io.run_names import RunName
-from mvpa_pairs.io.surface_files import is_cifti, is_surface_file
+from mvpa_pairs.io.surfaces.files import is_cifti, is_surface_file
 from mvpa_pairs.io.tabular.labelled_table import Columns, LabelledTable
 from mvpa_pairs.limits import MAX_CONDITIONS, refuse_over
 from mvpa_pairs.patterns import Patterns
 from mvpa_pairs.screening.run_screening import without_spoilt
 from mvpa_pairs.screening.unlike_runs import refuse_failed_masks
-from mvpa_pairs.space import Image, Space, grid_of
+from mvpa_pairs.space.base import Image, Space
+from mvpa_pairs.space.images import grid_of
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from pathlib import Path
 from nibabel.brikhead import AFNIImage
 
 from mvpa_pairs.errors import InputError
-from mvpa_pairs.io.placement import Placement, may_be_one_space
-from mvpa_pairs.space import Image
+from mvpa_pairs.io.images.placement import Placement, may_be_one_space
+from mvpa_pairs.space.base import Image
 
 
 def common_placement(betas: Sequence[Placement], space_label: str | None = None) -> Placement:

@@ -11,9 +11,8 @@ import numpy as np
 from nibabel.gifti import GiftiImage, GiftiMetaData
 
 from mvpa_pairs.errors import InputError, Problems
-from mvpa_pairs.io.gifti_arrays import read_gifti_header, stream_gifti
-from mvpa_pairs.io.images import open_image
-from mvpa_pairs.io.surface_files import (
+from mvpa_pairs.io.images.reading import open_image
+from mvpa_pairs.io.surfaces.files import (
     hemisphere_of,
     is_cifti,
     is_surface_file,
@@ -21,7 +20,9 @@ from mvpa_pairs.io.surface_files import (
     reading,
     require_same_meshes,
 )
-from mvpa_pairs.space import Image, SurfaceSpace, UnreadImage
+from mvpa_pairs.io.surfaces.gifti import read_gifti_header, stream_gifti
+from mvpa_pairs.space.base import Image, UnreadImage
+from mvpa_pairs.space.surfaces import SurfaceSpace
 
 _SIDES = {"l": "left", "lh": "left", "left": "left", "r": "right", "rh": "right", "right": "right"}
 _CIFTI_PLACES = re.compile(rb"<(?:Volume|BrainModel)\b.*</(?:Volume|BrainModel)>", re.DOTALL)

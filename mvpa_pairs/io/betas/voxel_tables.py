@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from mvpa_pairs.errors import InputError, in_file
-from mvpa_pairs.io.betas.slips import refuse_copied_runs, refuse_empty_patterns
+from mvpa_pairs.io.betas.export_faults import refuse_copied_runs, refuse_empty_patterns
 from mvpa_pairs.io.run_names import RunName
 from mvpa_pairs.io.tabular.labelled_table import Columns, LabelledTable
 from mvpa_pairs.limits import MAX_CONDITIONS, refuse_over

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mvpa_pairs.errors import InputError
 from mvpa_pairs.io.bids.files import IMAGE, SIDECAR, TSV, BidsFile, generators
-from mvpa_pairs.io.bids.layouts import pipelines_with_bold, raw_files
+from mvpa_pairs.io.bids.folders import pipelines_with_bold, raw_files
 from mvpa_pairs.io.run_names import RUN_ENTITIES, RunName, briefly, canonical
 
 NO_LABEL = "none"

@@ -9,7 +9,7 @@ from mvpa_pairs.errors import InputError
 from mvpa_pairs.glm.design_matrix import TR_RANGE_S
 from mvpa_pairs.io.bids.files import read_json
 from mvpa_pairs.io.bids.runs import BoldRun
-from mvpa_pairs.space import Image, UnreadImage
+from mvpa_pairs.space.base import Image, UnreadImage
 
 _SECONDS_PER_UNIT = {"msec": 1e-3, "usec": 1e-6}
 

@@ -17,13 +17,12 @@ import pandas as pd
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.errors import InputError, did_you_mean, first_few
 from mvpa_pairs.geometry.mesh import Mesh
-from mvpa_pairs.io.results.saved_betas import read_saved_betas
-from mvpa_pairs.io.results.saved_parcels import read_saved_parcels
-from mvpa_pairs.io.results.saved_tables import read_result_table
+from mvpa_pairs.io.results.patterns import read_saved_betas, read_saved_parcels
+from mvpa_pairs.io.results.tables import read_result_table
 from mvpa_pairs.io.run_names import subject_label
 from mvpa_pairs.io.writing import read_record
 from mvpa_pairs.patterns import Patterns
-from mvpa_pairs.space import Image, Space
+from mvpa_pairs.space.base import Image, Space
 from mvpa_pairs.tables import FORMAT_VERSION, ResultTable
 
 SUBJECT_RECORD = "record.json"
@@ -124,7 +123,7 @@ class Results:
         image
             The image that the row names. A surface has both hemispheres, and its mesh.
         """
-        from mvpa_pairs.io.images import load_image
+        from mvpa_pairs.io.images.reading import load_image
 
         return load_image(self.path(row), partial(self.meshes, row.subject))
 
@@ -144,7 +143,7 @@ class Results:
         rows = self.tables["files"].query("kind == 'mesh'")
         if rows.empty:
             return {}
-        from mvpa_pairs.io.meshes import read_meshes
+        from mvpa_pairs.io.surfaces.meshes import read_meshes
 
         subject = subject_label(subject) if subject else rows.subject.iloc[0]
         if subject not in self._meshes:

@@ -11,7 +11,17 @@ from matplotlib.figure import Figure
 from mvpa_pairs.facespace.faces import N_TARGETS
 from mvpa_pairs.facespace.thresholds import Logistic
 from mvpa_pairs.report.facespace.titles import model_label
-from mvpa_pairs.report.style import BLUE, GREY, INK, ORANGE, TWO_COLUMNS, as_label, mark_simulated, new_figure, style
+from mvpa_pairs.report.figures.style import (
+    BLUE,
+    GREY,
+    INK,
+    ORANGE,
+    TWO_COLUMNS,
+    as_label,
+    mark_simulated,
+    new_figure,
+    style,
+)
 
 
 class Look(NamedTuple):

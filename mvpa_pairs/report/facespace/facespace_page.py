@@ -9,14 +9,13 @@ from matplotlib.figure import Figure
 
 from mvpa_pairs.facespace.models import MODELS
 from mvpa_pairs.facespace.significance import SIGNIFICANCE
-from mvpa_pairs.io.results.ledger import remove_ours
-from mvpa_pairs.io.results.saved_tables import read_saved_table
+from mvpa_pairs.io.ledger import remove_ours
+from mvpa_pairs.io.results.tables import read_saved_table
 from mvpa_pairs.io.writing import read_record
 from mvpa_pairs.report.facespace.curves import paradigm_figure
 from mvpa_pairs.report.facespace.parameter_plots import maps_figure
-from mvpa_pairs.report.layout import fix_layout
-from mvpa_pairs.report.page import write_page
-from mvpa_pairs.report.style import save_figure
+from mvpa_pairs.report.figures.style import fix_layout, save_figure
+from mvpa_pairs.report.page.html import write_page
 from mvpa_pairs.report.wording import number
 
 

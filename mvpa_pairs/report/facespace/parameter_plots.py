@@ -11,7 +11,7 @@ from matplotlib.patches import Patch
 
 from mvpa_pairs.facespace.models import MODELS
 from mvpa_pairs.report.facespace.titles import model_label
-from mvpa_pairs.report.style import GREY, INK, ORANGE, SKY, TWO_COLUMNS, mark_simulated, new_figure, style
+from mvpa_pairs.report.figures.style import GREY, INK, ORANGE, SKY, TWO_COLUMNS, mark_simulated, new_figure, style
 
 _OUTCOMES = {
     "None": "white",

@@ -1,7 +1,7 @@
 """What figures and the page call the models."""
 
 from mvpa_pairs.facespace.models import MODELS, Traditional
-from mvpa_pairs.report.style import as_label
+from mvpa_pairs.report.figures.style import as_label
 
 
 def model_label(model: str, printed_eq7: bool) -> str:

@@ -1,8 +1,7 @@
 """What a section of the report is made of."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from enum import IntEnum
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -10,24 +9,16 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from mvpa_pairs.io.results.folder import Results
-from mvpa_pairs.report.display_tables import DisplayTable
-from mvpa_pairs.report.exhibits import Exhibit, file_name
-from mvpa_pairs.report.narrator import Narrator
-from mvpa_pairs.report.paging import in_parts, rows_with
+from mvpa_pairs.report.contents import Chapter, DisplayTable, Passage
+from mvpa_pairs.report.figures.drawing import ReportFigure, file_name
+from mvpa_pairs.report.figures.paging import in_parts, rows_with
+from mvpa_pairs.report.figures.style import FONT_PT, GREY, style
+from mvpa_pairs.report.text.narrator import Narrator
+from mvpa_pairs.study.analyses.decoding import AVERAGED, tested_on_averages
 from mvpa_pairs.tables import ResultTable
 
 SUMMARY_ROWS = 20
 """How many rows of the summary figure a page has room for."""
-
-
-class Chapter(IntEnum):
-    """The parts of the page, in order."""
-
-    RULE = 0
-    PARTICIPANTS = 1
-    DECODING = 2
-    CONTROLS = 3
-    PUBLISHED = 4
 
 
 @dataclass(frozen=True)
@@ -36,22 +27,11 @@ class Topic:
 
     chapter: Chapter
     title: str
-    exhibits: Sequence[Exhibit]
+    figures: Sequence[ReportFigure]
     families: Sequence[str] = ()
     tables: Sequence[DisplayTable] = ()
     note: str = ""
     """A sentence that holds for everything under the heading."""
-
-
-@dataclass(frozen=True)
-class Passage:
-    """A paragraph of results.md in plain text, and its tables. Neighbours with one title share a heading."""
-
-    chapter: Chapter
-    title: str
-    sentences: Sequence[str]
-    """Empty ones are skipped, and so is a passage that has no others. The first may not begin with a user's name."""
-    tables: Sequence[DisplayTable] = ()
 
 
 @dataclass(frozen=True)
@@ -88,7 +68,7 @@ def figures_of(
     name: str = "",
     per_page: int = 16,
     **options: Any,
-) -> list[Exhibit]:
+) -> list[ReportFigure]:
     """A figure of a table, or one for each of its tasks. Without a `name`, the file is named after the function.
 
     `per_page` is how many ROIs the figure has room for, counting each once in every task. Past that it is split, and
@@ -97,18 +77,18 @@ def figures_of(
     rows = table if isinstance(table, pd.DataFrame) else results.tables[table.name]
     name = name or plot.__name__.removeprefix("plot_")
     cells = rows.reindex(columns=["task", "roi"], fill_value="").drop_duplicates()
-    figures = [(name, title, cells)] if len(cells) else []
+    by_task = [(name, title, cells)] if len(cells) else []
     if cells.task.nunique() > 1 and (each_task or len(cells) > per_page):
-        figures = [(file_name(name, task=t), f"{title}, {t}", own) for t, own in cells.groupby("task", sort=False)]
-    exhibits = []
-    for task_name, task_title, own in figures:
+        by_task = [(file_name(name, task=t), f"{title}, {t}", own) for t, own in cells.groupby("task", sort=False)]
+    figures = []
+    for task_name, task_title, own in by_task:
         for rois in in_parts(list(own.roi.unique()), per_page):
             kept = partial(
                 _rows_in, tasks=own.task.unique(), rois=rois, name_tasks=results.tables["rois"].task.nunique() > 1
             )
             draw = partial(plot, kept(rows), **{key: kept(value) for key, value in options.items()})
-            exhibits.append(Exhibit(task_name, task_title, caption, draw))
-    return exhibits
+            figures.append(ReportFigure(task_name, task_title, caption, draw))
+    return figures
 
 
 def _rows_in(table: Any, tasks: Sequence[str], rois: Sequence[str], name_tasks: bool) -> Any:
@@ -130,3 +110,26 @@ def has_one_cell(results: Results) -> bool:
 
 def after_baeck(*numbers: int) -> str:
     return f"After Fig{'s' * (len(numbers) > 1)}. {' and '.join(map(str, numbers))} of Baeck et al. (2013)."
+
+
+def about_accuracies(results: Results, *topics: Topic) -> list[Topic]:
+    """The topics, with that said under their headings and in their figures, if it is so."""
+    if not tested_on_averages(results):
+        return list(topics)
+    return [
+        replace(
+            topic,
+            note=f"{AVERAGED}, which gives higher accuracies than testing on single runs.",
+            figures=[replace(each, draw=partial(_marked, each.draw)) for each in topic.figures],
+        )
+        for topic in topics
+    ]
+
+
+@style()
+def _marked(draw: Callable[[], Figure]) -> Figure:
+    figure = draw()
+    # The layout keeps a line free for a title, which the mark of simulated data shares.
+    figure.suptitle(" ", fontsize=FONT_PT - 1)
+    figure.text(0.005, 1 - 0.04 / figure.get_figheight(), AVERAGED, va="top", fontsize=FONT_PT - 1, color=GREY)
+    return figure

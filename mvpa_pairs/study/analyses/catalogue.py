@@ -13,7 +13,7 @@ from mvpa_pairs.stats.group_table import answer_questions, testable_rows
 from mvpa_pairs.study.analyses.contract import Analysis
 from mvpa_pairs.tables import COVARIATES, FILES, GROUPS, NOTES, ROIS, RUN_CONDITIONS, RUNS, STATS, ResultTable, Tables
 
-# Each name stands for study/analyses/NAME_analysis.py and report/sections/NAME_section.py.
+# Each name stands for study/analyses/NAME.py and report/sections/NAME.py.
 ANALYSIS_NAMES = (
     "decoding",
     "responses",
@@ -27,7 +27,7 @@ ANALYSIS_NAMES = (
     "controls",
 )
 
-ANALYSES: list[Analysis] = [import_module(f"{__package__}.{name}_analysis").ANALYSIS for name in ANALYSIS_NAMES]
+ANALYSES: list[Analysis] = [import_module(f"{__package__}.{name}").ANALYSIS for name in ANALYSIS_NAMES]
 SUBJECT_TABLES = [ROIS, RUNS, RUN_CONDITIONS, NOTES, FILES, *(t for each in ANALYSES for t in each.subject_tables)]
 TABLES = {
     table.name: table

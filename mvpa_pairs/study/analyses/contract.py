@@ -12,15 +12,17 @@ from numpy.typing import ArrayLike
 
 from mvpa_pairs.decoding.noise_normalisation import Normaliser, Residuals, noise_normaliser
 from mvpa_pairs.design import PairDesign
-from mvpa_pairs.errors import NotEstimable
-from mvpa_pairs.io.placement import is_native
+from mvpa_pairs.errors import InputError, NotEstimable, did_you_mean
+from mvpa_pairs.io.images.placement import is_native
 from mvpa_pairs.io.results.folder import inside
 from mvpa_pairs.io.writing import file_label
 from mvpa_pairs.patterns import Patterns
-from mvpa_pairs.space import Image
-from mvpa_pairs.study.cache import Steps, content_of
+from mvpa_pairs.space.base import Image
 from mvpa_pairs.study.config.rois import section_of
-from mvpa_pairs.study.output import Output
+from mvpa_pairs.study.config.study import StudyConfig
+from mvpa_pairs.study.plan import SubjectPlan
+from mvpa_pairs.study.reuse.output import Output
+from mvpa_pairs.study.reuse.steps import Steps, content_of
 from mvpa_pairs.tables import FILES, ResultTable, Rows
 
 if TYPE_CHECKING:
@@ -28,8 +30,8 @@ if TYPE_CHECKING:
     from mvpa_pairs.stats.comparisons import Question
     from mvpa_pairs.study.config.section import Section
     from mvpa_pairs.study.config.study import StudyConfig
-    from mvpa_pairs.study.sources.subject_plan import SubjectPlan, TaskPlan
-    from mvpa_pairs.study.subject_folder import SubjectFolder
+    from mvpa_pairs.study.plan import SubjectPlan, TaskPlan
+    from mvpa_pairs.study.reuse.subject_folder import SubjectFolder
 
 Inputs = ParamSpec("Inputs")
 RowsOf = Callable[[ResultTable], pd.DataFrame]
@@ -265,3 +267,17 @@ class Group:
     def add(self, output: Output) -> None:
         for name, rows in output.tables.items():
             self.tables[name] = self.declared[name].stack([self.tables[name], rows])
+
+
+def require_conditions(names: Iterable[str], plan: SubjectPlan, config: StudyConfig, what: str) -> None:
+    """Refuse a name that is no condition, unless it could be one of a task that this subject lacks."""
+    if len(plan.tasks) < len(config.input.task) or not plan.tasks:
+        return
+    known = {*config.design.conditions, *config.exclude.conditions}
+    known.update(name for task in plan.tasks for name in (*task.conditions, *plan.counts.get(task.task, ())))
+    if unknown := sorted(set(names) - known):
+        more = f" Nor are {len(unknown) - 1} more of its names." if len(unknown) > 2 else ""
+        raise InputError(
+            f"{what} names {unknown[0]!r}, which is no condition in the data.{did_you_mean(unknown[0], known)}{more}",
+            fix=f"Correct the name, or remove it. The conditions are {', '.join(sorted(known)):.300}",
+        )

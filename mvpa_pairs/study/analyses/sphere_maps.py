@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from mvpa_pairs.io.images import read_volume
+from mvpa_pairs.io.images.reading import read_volume
 from mvpa_pairs.stats.group_maps import group_map
 from mvpa_pairs.study.analyses.contract import Group, GroupStep
 

@@ -1,4 +1,4 @@
-"""The [input] and [exclude] sections of study.toml."""
+"""The [input], [displays] and [exclude] sections of study.toml."""
 
 import math
 import re
@@ -8,6 +8,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from mvpa_pairs.io.run_names import RUN_ENTITIES, canonical
+from mvpa_pairs.io.tabular.cells import column_key
+from mvpa_pairs.io.text import two_spellings
 from mvpa_pairs.study.config.section import Names, Section
 
 LABEL = "[0-9a-zA-Z+]+"
@@ -172,3 +174,26 @@ def _parts_of_run(run: str) -> list[tuple[str, str]]:
     """(entity, label). An underscore starts a new entity only before an entity's name, as P_01 is a subject."""
     parts = (part.partition("-") for part in re.split(f"_(?=(?:sub|{'|'.join(RUN_ENTITIES)})-)", run))
     return [(entity, label) for entity, _, label in parts]
+
+
+Column = Annotated[str, Field(min_length=1)]
+
+
+class DisplaysSection(Section):
+    positions: dict[Column, Column]
+    """For each position, the column that names its object."""
+    attended: Column | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        return [*self.positions.values(), *([self.attended] if self.attended else [])]
+
+    @model_validator(mode="after")
+    def _check_columns(self) -> Self:
+        if len(self.positions) < 2:
+            raise ValueError('Give two positions or more, as in positions = { left = "left_object", right = "..." }.')
+        if len(set(map(column_key, self.columns))) < len(self.columns):
+            raise ValueError("Each position, and attended, needs a column of its own.")
+        if alike := two_spellings(self.positions):
+            raise ValueError(f"The positions {alike[0]!r} and {alike[1]!r} are too alike. Rename one.")
+        return self

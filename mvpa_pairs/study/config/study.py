@@ -13,9 +13,8 @@ from mvpa_pairs.decoding.splits import LEAVE_ONE_RUN_OUT
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.errors import InputError, Problems, did_you_mean
 from mvpa_pairs.study.config.comparison_settings import ParticipantsSection, PlannedSection
-from mvpa_pairs.study.config.displays import DisplaysSection
 from mvpa_pairs.study.config.glm_settings import GlmSection, LocalizerSection
-from mvpa_pairs.study.config.inputs import ExcludeSection, InputSection
+from mvpa_pairs.study.config.inputs import DisplaysSection, ExcludeSection, InputSection
 from mvpa_pairs.study.config.rois import RoiSection, check_rois, section_of
 from mvpa_pairs.study.config.section import FileNames, Names, Section
 

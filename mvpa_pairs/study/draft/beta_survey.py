@@ -10,8 +10,8 @@ from mvpa_pairs.io.bids.files import names_in
 from mvpa_pairs.io.tabular.cells import column_key
 from mvpa_pairs.io.tabular.labelled_table import USUAL_NAMES
 from mvpa_pairs.io.tabular.reader import read_table
-from mvpa_pairs.study.config.loading import parse_config
 from mvpa_pairs.study.draft.survey import MOST_SUBJECTS, Survey
+from mvpa_pairs.study.loading import parse_config
 from mvpa_pairs.study.sources.betas import BetaSource
 from mvpa_pairs.study.sources.image_betas import ImageTableSource, SpmSource
 from mvpa_pairs.study.sources.table_betas import VoxelTableSource

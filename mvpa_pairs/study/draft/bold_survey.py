@@ -11,7 +11,7 @@ from pathlib import Path
 
 from mvpa_pairs.errors import InputError
 from mvpa_pairs.io.bids.files import IMAGE, TSV, BidsFile
-from mvpa_pairs.io.bids.layouts import (
+from mvpa_pairs.io.bids.folders import (
     bids_subjects,
     outputs_beside,
     pipelines_with_bold,
@@ -19,16 +19,15 @@ from mvpa_pairs.io.bids.layouts import (
 )
 from mvpa_pairs.io.bids.runs import GRID_ENTITIES, NO_LABEL, BidsSubject, BoldRun, matching, open_choices
 from mvpa_pairs.io.bids.timing import Timing, read_timing
-from mvpa_pairs.io.images import open_image
-from mvpa_pairs.io.meshes import find_meshes
+from mvpa_pairs.io.images.reading import open_image
+from mvpa_pairs.io.surfaces.meshes import find_meshes
 from mvpa_pairs.io.tabular.cells import Table, column_key
 from mvpa_pairs.io.tabular.reader import read_table
-from mvpa_pairs.space import grid_of
-from mvpa_pairs.study.config.displays import DisplaysSection
-from mvpa_pairs.study.config.inputs import config_key
-from mvpa_pairs.study.config.loading import parse_config
+from mvpa_pairs.space.images import grid_of
+from mvpa_pairs.study.config.inputs import DisplaysSection, config_key
 from mvpa_pairs.study.draft.display_columns import guess_displays, placeholders
 from mvpa_pairs.study.draft.survey import MOST_SUBJECTS, Survey
+from mvpa_pairs.study.loading import parse_config
 from mvpa_pairs.study.sources.conditions import ConditionNames
 from mvpa_pairs.study.sources.display_design import Display, DisplayReader, never_alone
 from mvpa_pairs.study.sources.run_choice import best_label, refuse_unaligned

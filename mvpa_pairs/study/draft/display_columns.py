@@ -8,7 +8,7 @@ import numpy as np
 
 from mvpa_pairs.io.tabular.cells import Table
 from mvpa_pairs.io.text import likeness
-from mvpa_pairs.study.config.displays import DisplaysSection
+from mvpa_pairs.study.config.inputs import DisplaysSection
 from mvpa_pairs.study.sources.conditions import BASELINE_NAMES
 
 _CUE = re.compile(r"cue|att(end|ention|n)|^target", re.I)

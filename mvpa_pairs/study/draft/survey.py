@@ -8,7 +8,7 @@ from typing import Any
 from mvpa_pairs.io.bids.confounds import has_motion
 from mvpa_pairs.io.bids.runs import BoldRun
 from mvpa_pairs.io.bids.timing import Timing
-from mvpa_pairs.study.config.displays import DisplaysSection
+from mvpa_pairs.study.config.inputs import DisplaysSection
 
 MOST_SUBJECTS = 30
 

@@ -12,15 +12,15 @@ import tomli_w
 
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.errors import InputError
-from mvpa_pairs.io.bids.layouts import bids_subjects, no_preprocessed_bold
+from mvpa_pairs.io.bids.folders import bids_subjects, no_preprocessed_bold
 from mvpa_pairs.rois.search_regions import is_mni, is_template_mesh
-from mvpa_pairs.study.config.displays import DisplaysSection
+from mvpa_pairs.study.config.inputs import DisplaysSection
 from mvpa_pairs.study.draft.beta_survey import survey_betas
 from mvpa_pairs.study.draft.bold_survey import from_dataset, survey_beside, survey_bold
 from mvpa_pairs.study.draft.guessing import guess_design
 from mvpa_pairs.study.draft.survey import MOST_SUBJECTS, Survey
 from mvpa_pairs.study.sources.conditions import BASELINE_NAMES, quoted_names
-from mvpa_pairs.study.sources.subjects import require_dataset
+from mvpa_pairs.study.subjects import require_dataset
 
 _LOCALIZER = re.compile(r"locali[sz]er|^loc\d*$|loc$", re.I)
 _CATEGORIES = {"faces": "faces?", "objects": "objects?", "scenes": "(scene|place|house)s?", "scrambled": "scrambled?.*"}

@@ -17,6 +17,7 @@ from mvpa_pairs.io.tabular.labelled_table import LabelledTable
 from mvpa_pairs.patterns import Patterns, packed
 from mvpa_pairs.study.config.inputs import LABEL, OWN_LABEL
 from mvpa_pairs.study.config.study import StudyConfig
+from mvpa_pairs.study.plan import SubjectPlan, TaskPlan
 from mvpa_pairs.study.sources.conditions import (
     BASELINE_NAMES,
     ConditionNames,
@@ -26,13 +27,12 @@ from mvpa_pairs.study.sources.conditions import (
     count_conditions,
     quoted_names,
 )
-from mvpa_pairs.study.sources.exclusions import is_excluded, report_exclusions
 from mvpa_pairs.study.sources.paths import InputPath
-from mvpa_pairs.study.sources.subject_plan import SubjectPlan, TaskPlan
+from mvpa_pairs.study.sources.run_choice import is_excluded, report_exclusions
+from mvpa_pairs.tables import ONLY_TASK
 
 # The labels of data that do not say whose they are, or of which task.
 ONLY_SUBJECT = "1"
-ONLY_TASK = "main"
 
 Listing = TypeVar("Listing")
 """What one subject has of one task, as a kind of source lists it."""

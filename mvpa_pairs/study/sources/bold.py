@@ -10,20 +10,19 @@ import numpy as np
 import pandas as pd
 
 from mvpa_pairs.errors import InputError, Problems
-from mvpa_pairs.io.bids.layouts import bids_subjects, has_bids_subject, no_preprocessed_bold
+from mvpa_pairs.io.bids.folders import bids_subjects, has_bids_subject, no_preprocessed_bold
 from mvpa_pairs.io.bids.runs import BidsSubject
 from mvpa_pairs.io.files_read import recording_reads
-from mvpa_pairs.io.placement import Placement
-from mvpa_pairs.io.results.saved_residuals import write_residuals
-from mvpa_pairs.io.results.saved_tables import write_table
-from mvpa_pairs.space import Space
+from mvpa_pairs.io.images.placement import Placement
+from mvpa_pairs.io.results.tables import write_table
+from mvpa_pairs.io.results.working_files import write_residuals
+from mvpa_pairs.space.base import Space
 from mvpa_pairs.study.config.inputs import LABEL
 from mvpa_pairs.study.config.study import StudyConfig
 from mvpa_pairs.study.first_level import RunModel, common_brain_mask, common_grid, fit_runs
-from mvpa_pairs.study.measurement import Measurement, RoiData
-from mvpa_pairs.study.output import Output
-from mvpa_pairs.study.roi_masks import check_roi_inputs
-from mvpa_pairs.study.run_quality import note_spoilt_volumes
+from mvpa_pairs.study.plan import QUALITY_COLUMNS, RoiData, SubjectPlan, TaskPlan
+from mvpa_pairs.study.reuse.output import Output
+from mvpa_pairs.study.rois.masks import check_roi_inputs
 from mvpa_pairs.study.sources.bold_run import CheckedRun, RunChecker
 from mvpa_pairs.study.sources.conditions import (
     ConditionNames,
@@ -33,12 +32,18 @@ from mvpa_pairs.study.sources.conditions import (
     count_conditions,
     repeated_orders,
 )
-from mvpa_pairs.study.sources.exclusions import report_exclusions
 from mvpa_pairs.study.sources.eye_tracking import check_fixations_exist, fixations_of
+from mvpa_pairs.study.sources.measurement import Measurement
 from mvpa_pairs.study.sources.mesh_choice import choose_meshes
-from mvpa_pairs.study.sources.run_choice import check_same_preprocessing, choose_runs, note_unused_runs, refuse_copies
+from mvpa_pairs.study.sources.run_choice import (
+    check_same_preprocessing,
+    choose_runs,
+    note_unused_runs,
+    refuse_copies,
+    report_exclusions,
+)
+from mvpa_pairs.study.sources.run_quality import note_spoilt_volumes
 from mvpa_pairs.study.sources.run_timing import check_start_time_fits_all
-from mvpa_pairs.study.sources.subject_plan import QUALITY_COLUMNS, SubjectPlan, TaskPlan
 
 
 @dataclass(frozen=True)

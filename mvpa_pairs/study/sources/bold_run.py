@@ -19,17 +19,18 @@ from mvpa_pairs.io.bids.confounds import MOTION, Confounds, read_confounds
 from mvpa_pairs.io.bids.events import events_of, load_events
 from mvpa_pairs.io.bids.runs import BoldRun
 from mvpa_pairs.io.bids.timing import header_repetition_s, read_timing
-from mvpa_pairs.io.images import n_volumes, open_image, read_mask_on_grid
-from mvpa_pairs.io.placement import Placement, require_placed_as
-from mvpa_pairs.io.surface_series import check_surface_run
+from mvpa_pairs.io.images.placement import Placement, require_placed_as
+from mvpa_pairs.io.images.reading import n_volumes, open_image, read_mask_on_grid
+from mvpa_pairs.io.surfaces.series import check_surface_run
 from mvpa_pairs.screening.unlike_runs import unlike_regressors
-from mvpa_pairs.space import Image, grid_of, same_grid
+from mvpa_pairs.space.base import Image
+from mvpa_pairs.space.images import grid_of, same_grid
 from mvpa_pairs.study.config.study import StudyConfig
 from mvpa_pairs.study.first_level import RunModel
+from mvpa_pairs.study.plan import SubjectPlan
 from mvpa_pairs.study.sources.conditions import ConditionNames, quoted_names
 from mvpa_pairs.study.sources.display_design import DisplayReader
 from mvpa_pairs.study.sources.run_timing import events_in_run, frame_times, unlogged_volumes
-from mvpa_pairs.study.sources.subject_plan import SubjectPlan
 
 _MOST_CENSORED = 2 / 3
 

@@ -13,7 +13,7 @@ from mvpa_pairs.errors import InputError, did_you_mean, first_few
 from mvpa_pairs.io.text import likeness, plain_code
 from mvpa_pairs.limits import MAX_CONDITIONS, refuse_over
 from mvpa_pairs.study.config.study import StudyConfig
-from mvpa_pairs.study.sources.subject_plan import SubjectPlan
+from mvpa_pairs.study.plan import SubjectPlan
 
 BASELINE_NAMES = re.compile(
     r"(fix(ation)?|rest|baseline|blank|null|iti|isi)([-_ ]?(cross|block|period|trial|ons))?", re.I

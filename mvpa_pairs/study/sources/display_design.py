@@ -13,13 +13,13 @@ import numpy as np
 
 from mvpa_pairs.design import PairDesign, PartsOfPair, Single
 from mvpa_pairs.errors import InputError, Problems, in_file
-from mvpa_pairs.io.bids.layouts import bids_subjects
+from mvpa_pairs.io.bids.folders import bids_subjects
 from mvpa_pairs.io.bids.runs import BidsSubject
 from mvpa_pairs.io.tabular.cells import Table, distinct_rows
 from mvpa_pairs.io.tabular.reader import read_table
 from mvpa_pairs.io.text import likeness, two_spellings
 from mvpa_pairs.limits import MAX_CONDITIONS, refuse_over
-from mvpa_pairs.study.config.displays import DisplaysSection
+from mvpa_pairs.study.config.inputs import DisplaysSection
 from mvpa_pairs.study.config.study import StudyConfig
 from mvpa_pairs.study.sources.conditions import ConditionNames, quoted_names
 from mvpa_pairs.study.sources.run_choice import choose_runs

@@ -11,9 +11,9 @@ from mvpa_pairs.errors import InputError
 from mvpa_pairs.io.run_names import RunName
 from mvpa_pairs.io.tabular.fixations import FixationTable
 from mvpa_pairs.study.config.study import StudyConfig
+from mvpa_pairs.study.plan import SubjectPlan
 from mvpa_pairs.study.sources.bold_run import CheckedRun
 from mvpa_pairs.study.sources.paths import InputPath, parsed_once
-from mvpa_pairs.study.sources.subject_plan import SubjectPlan
 
 _LONGEST_TYPICAL_FIXATION_S = 30
 

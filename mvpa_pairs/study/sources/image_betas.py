@@ -13,18 +13,18 @@ from mvpa_pairs.io.files_read import recording_reads
 from mvpa_pairs.io.run_names import RunName
 from mvpa_pairs.io.tabular.labelled_table import LabelledTable
 from mvpa_pairs.patterns import Patterns
-from mvpa_pairs.space import Space
-from mvpa_pairs.study.cache import content_of
-from mvpa_pairs.study.measurement import Measurement, RoiData
-from mvpa_pairs.study.output import Output
-from mvpa_pairs.study.roi_masks import check_roi_inputs, t_map_paths
-from mvpa_pairs.study.run_quality import checksums_of
+from mvpa_pairs.space.base import Space
+from mvpa_pairs.study.plan import RoiData, SubjectPlan, TaskPlan
+from mvpa_pairs.study.reuse.output import Output
+from mvpa_pairs.study.reuse.steps import content_of
+from mvpa_pairs.study.rois.masks import check_roi_inputs, t_map_paths
 from mvpa_pairs.study.sources.betas import BetaSource, ChosenBetas, less_baseline
 from mvpa_pairs.study.sources.conditions import ConditionNames
-from mvpa_pairs.study.sources.exclusions import is_excluded
+from mvpa_pairs.study.sources.measurement import Measurement
 from mvpa_pairs.study.sources.mesh_choice import choose_meshes
 from mvpa_pairs.study.sources.paths import parsed_once
-from mvpa_pairs.study.sources.subject_plan import SubjectPlan, TaskPlan
+from mvpa_pairs.study.sources.run_choice import is_excluded
+from mvpa_pairs.study.sources.run_quality import checksums_of
 
 
 @dataclass(frozen=True)

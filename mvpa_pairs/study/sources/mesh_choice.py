@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from mvpa_pairs.errors import InputError
-from mvpa_pairs.io.meshes import find_meshes, read_meshes
-from mvpa_pairs.space import Space
+from mvpa_pairs.io.surfaces.meshes import find_meshes, read_meshes
+from mvpa_pairs.space.base import Space
 from mvpa_pairs.study.config.study import StudyConfig
-from mvpa_pairs.study.sources.subject_plan import SubjectPlan
+from mvpa_pairs.study.plan import SubjectPlan
 
 _FIX = (
     'Name the mid-thickness surfaces under [input], as in mesh = { left = "lh.midthickness.surf.gii", '

@@ -2,7 +2,7 @@
 
 import filecmp
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -13,10 +13,9 @@ from mvpa_pairs.io.bids.runs import NO_LABEL, BidsSubject, BoldRun, is_aligned, 
 from mvpa_pairs.io.run_names import RunName
 from mvpa_pairs.limits import MAX_RUNS, refuse_over
 from mvpa_pairs.rois.search_regions import is_mni
-from mvpa_pairs.study.config.inputs import config_key
+from mvpa_pairs.study.config.inputs import ExcludeSection, config_key
 from mvpa_pairs.study.config.study import StudyConfig
-from mvpa_pairs.study.sources.exclusions import is_excluded
-from mvpa_pairs.study.sources.subject_plan import SubjectPlan
+from mvpa_pairs.study.plan import SubjectPlan
 
 
 def choose_runs(files: BidsSubject, config: StudyConfig) -> dict[str, list[BoldRun]]:
@@ -144,3 +143,32 @@ def refuse_copies(paths: Iterable[Path]) -> None:
             cause = f"It holds the same data as {twin.name}, so one run would count twice."
             raise InputError(cause, path=path, fix="Restore the right file, or leave one out with [exclude] runs.")
         twins.append(path)
+
+
+def is_excluded(exclude: ExcludeSection, subject: str, task: str, run: RunName) -> bool:
+    return any(_covers(rule, subject, task, run) for rule in exclude.run_entities.values())
+
+
+def report_exclusions(
+    plan: SubjectPlan, exclude: ExcludeSection, runs_by_task: Mapping[str, Iterable[RunName]], used: Iterable[str]
+) -> None:
+    """Note the excluded runs of the `used` tasks. A mistyped entry would keep a bad run in, so it is an error."""
+    runs = [(task, run) for task in sorted(runs_by_task) for run in sorted(runs_by_task[task])]
+    for task in used:
+        if labels := [run.label for of, run in runs if of == task and is_excluded(exclude, plan.subject, task, run)]:
+            plan.note(task, "runs", f"Left out by [exclude] runs: {', '.join(labels)}.")
+    for entry in exclude.runs_of(plan.subject):
+        rule = exclude.run_entities[entry]
+        if not any(_covers(rule, plan.subject, *run) for run in runs):
+            known = ", ".join(dict.fromkeys(replace(run, task=run.task or task).label for task, run in runs))
+            fix = f"Correct it, or remove it. The runs of sub-{plan.subject} are {known:.600}"
+            error = InputError(f"[exclude] runs has {entry!r}, which matches no run.", fix=fix)
+            if "sub" in rule:
+                plan.problems.add(error)
+            else:
+                plan.unmatched[f"run {entry}"] = error
+
+
+def _covers(rule: Mapping[str, str], subject: str, task: str, run: RunName) -> bool:
+    """A run of merged tasks goes by either task's name."""
+    return rule.items() <= {("sub", subject), ("task", task), *run.entities.items()}

@@ -10,12 +10,12 @@ import numpy as np
 from mvpa_pairs.io.betas.voxel_tables import VoxelTable, VoxelValues, stack_runs
 from mvpa_pairs.io.run_names import RunName
 from mvpa_pairs.patterns import Patterns
-from mvpa_pairs.study.measurement import Measurement, RoiData
-from mvpa_pairs.study.run_quality import TaskQuality, checksums_of
+from mvpa_pairs.study.plan import RoiData, SubjectPlan, TaskPlan
 from mvpa_pairs.study.sources.betas import BetaSource, ChosenBetas, less_baseline
 from mvpa_pairs.study.sources.conditions import ConditionNames
+from mvpa_pairs.study.sources.measurement import Measurement
 from mvpa_pairs.study.sources.paths import parsed_once
-from mvpa_pairs.study.sources.subject_plan import SubjectPlan, TaskPlan
+from mvpa_pairs.study.sources.run_quality import TaskQuality, checksums_of
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,90 @@
+"""A subject's patterns on disk: the betas of each run, the numbered ROIs that cut them, and an ROI's own copy."""
+
+import json
+from collections.abc import Mapping, Sequence
+from itertools import compress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mvpa_pairs.geometry.mesh import Mesh
+from mvpa_pairs.io.image_names import sidecar_of
+from mvpa_pairs.io.images.writing import write_maps
+from mvpa_pairs.io.writing import atomic, write_json
+from mvpa_pairs.patterns import Patterns
+from mvpa_pairs.planning.cohort import Hemispheres
+from mvpa_pairs.rois.selection import voxels_by_label
+from mvpa_pairs.space.base import Image, Space
+from mvpa_pairs.space.images import grid_of, values_in
+
+
+def write_run_betas(patterns: Patterns, run: int, path: Path, voxels: Space | None = None) -> list[Path]:
+    """Returns the files that were written, of which the first names the image. Only `voxels` are saved, if given."""
+    shown, space = patterns.shown[run], patterns.space
+    maps = list(compress(patterns.values[run], shown))
+    if voxels is not None and not (keep := space.inside(voxels)).all():
+        space, maps = space.subset(keep), [each[keep] for each in maps]
+    files = write_maps(space, maps, path)
+    conditions = list(compress(patterns.conditions, shown))
+    description = "One volume for each of Conditions. Voxels that were not analysed are NaN."
+    write_json({"Description": description, "Conditions": conditions}, sidecar_of(path))
+    return [*files, sidecar_of(path)]
+
+
+def read_saved_betas(
+    paths: Sequence[Path], meshes: Mapping[str, Mesh] | None = None, conditions: Sequence[str] | None = None
+) -> Patterns:
+    """One run from each image: these `conditions` in this order, or else all that were saved, sorted."""
+    from mvpa_pairs.io.images.reading import open_image, stream_volumes
+
+    by_run = [json.loads(sidecar_of(path).read_bytes())["Conditions"] for path in paths]
+    conditions = conditions or sorted({name for names in by_run for name in names})
+    first = open_image(paths[0])
+    space = grid_of(first).where(np.isfinite(next(stream_volumes(first))))
+    places = space.stored_places
+    values = np.full((len(paths), len(conditions), len(places)), np.nan, np.float32)
+    for run, (path, names) in enumerate(zip(paths, by_run, strict=True)):
+        for name, frame in zip(names, stream_volumes(open_image(path) if run else first), strict=True):
+            if name in conditions:
+                values[run, conditions.index(name)] = frame.ravel(order="F").take(places)
+    return Patterns(values, conditions, space.with_meshes(meshes or {}))
+
+
+def numbered_parcels(parcels: Mapping[str, Space], brain: Space) -> tuple[Image, dict[str, Any]]:
+    """The image and the sidecar of parcels of `brain` that do not overlap."""
+    numbers = np.zeros(len(brain), np.float32)
+    for number, parcel in enumerate(parcels.values(), 1):
+        numbers[np.searchsorted(brain.places, parcel.places)] = number
+    sidecar = {"Description": "ROIs gives the name of each number.", "ROIs": dict(enumerate(parcels, 1))}
+    return brain.to_image(numbers, outside=0), sidecar
+
+
+def parcel_names(path: Path) -> list[str]:
+    """The ROIs of a saved atlas, in the order of their numbers, which start at 1."""
+    return list(json.loads(sidecar_of(path).read_bytes())["ROIs"].values())
+
+
+def read_saved_parcels(path: Path, space: Space) -> dict[str, Space]:
+    """Each saved parcel's part of `space`."""
+    from mvpa_pairs.io.images.reading import read_volume
+
+    names = parcel_names(path)
+    numbers = values_in(space, read_volume(path)).astype(int)
+    return dict(zip(names, map(space.subset, voxels_by_label(numbers - 1, len(names))), strict=True))
+
+
+ROI_PATTERNS = "roi_patterns"
+"""Their kind in files.tsv."""
+
+
+def write_roi_patterns(patterns: Patterns, path: Path) -> None:
+    """Of the voxels' places, only their hemisphere is kept."""
+    values, conditions = patterns.values.astype(np.float32), np.array(patterns.conditions)
+    with atomic(path) as partial:
+        np.savez(partial, values=values, conditions=conditions, hemispheres=patterns.space.hemispheres)
+
+
+def read_roi_patterns(path: Path) -> Patterns:
+    with np.load(path) as saved:
+        return Patterns(saved["values"], saved["conditions"], Hemispheres(saved["hemispheres"]))

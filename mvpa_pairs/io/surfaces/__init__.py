@@ -1,0 +1,1 @@
+"""The formats of surface data, and the meshes that they lie on."""

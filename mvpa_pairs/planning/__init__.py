@@ -1,0 +1,1 @@
+"""What a study of some size could tell: forecasts, and the recovery matrix."""

@@ -1,0 +1,1 @@
+"""Figures: their style, their drawing, and the plots themselves."""

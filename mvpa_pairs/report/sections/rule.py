@@ -1,0 +1,179 @@
+"""The rule in the report."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+
+import pandas as pd
+
+from mvpa_pairs.combination.corrected import verdict
+from mvpa_pairs.combination.corrected.terms import ASYMMETRY, EXPLAINED
+from mvpa_pairs.design import ALL_PAIRS
+from mvpa_pairs.io.results.folder import Results
+from mvpa_pairs.report.contents import Chapter, DisplayTable
+from mvpa_pairs.report.figures.drawing import ReportFigure
+from mvpa_pairs.report.figures.plots import plane, rule_terms, weight_bars
+from mvpa_pairs.report.figures.plots.scatters import plot_predictions
+from mvpa_pairs.report.sections.parts import SUMMARY_ROWS, ReportSection, Topic, figures_of, response_unit
+from mvpa_pairs.report.text.rule_methods import rule_facts
+from mvpa_pairs.report.text.rule_passages import rule_passages
+from mvpa_pairs.study.analyses import rule as analysis
+from mvpa_pairs.study.analyses.rule import of_all_subjects, of_everything
+from mvpa_pairs.study.summary import PLACE, leading_rois
+
+_OPENING_ROWS = 8
+_PLANE = "Crosses are the named rules. On the dotted lines the weights are equal, or add up to 1."
+_BIASES = (
+    "Each is the weight of one part minus that of its partner, with its 95 % interval. All are fitted together, so one "
+    "is not mistaken for another."
+)
+_WEIGHTS = "What each part weighs, averaged over the pairs that have it."
+_ATTENTION = (
+    "The three models of Doostani et al. (2023) differ in the ignored weight. It is 1 in a weighted sum and 0.5 in a "
+    "weighted average. Under normalisation it is (1 + σ)/(β + 1 + σ). "
+    "The models that the interval allows are on the right."
+)
+_FITS = (
+    "The named rules keep their weights fixed, and have no biases. A rule that explains all that repeats from run to "
+    "run reaches the noise ceiling. An arrowhead marks a score that is off the scale."
+)
+_PREDICTIONS = (
+    "The ROI's mean response to each pair, against what the fitted weights make of the singles. Large points are "
+    "pairs, and faint ones each subject's. A response that any display adds lifts the points above the line."
+)
+
+_METHODS = '{% include "rule_methods.md" %}'
+
+
+def _topics(results: Results) -> list[Topic]:
+    verdicts = of_all_subjects(results.tables["verdict"])
+    of_pairs, of_types = verdicts[verdicts.pair_type == ALL_PAIRS], verdicts[verdicts.pair_type != ALL_PAIRS]
+    main = _main_rois(results)
+    reasons = verdict_table(
+        "The grounds for the main verdicts", of_pairs[of_pairs.roi.isin(main)][:_OPENING_ROWS], ["verdict", "reason"]
+    )
+    figures = _pooled_figures(results, main) if len(results.tables[analysis.RULE.name]) else _own_figures(results)
+    by_type = verdict_table("Verdicts on each type of pair", of_types, ["pair_type", "verdict"])
+    gains, weights, types, rois, tasks = zip(analysis.CORRECTED_FAMILIES, analysis.NO_RUNS_FAMILIES, strict=True)
+    topic = partial(Topic, Chapter.RULE)
+    return [
+        topic("Add or average", figures["gain"], [*gains, *rois, *tasks], [reasons]),
+        topic("Which part counts more", figures["balance"], weights),
+        topic("How well it fits", figures["fit"]),
+        topic("Types of pair", figures["types"], types, [by_type]),
+    ]
+
+
+def _main_rois(results: Results) -> list[str]:
+    """All ROIs, if the first screen has room for them."""
+    cells = results.tables["rois"][["task", "roi"]].drop_duplicates()
+    return (
+        list(cells.roi.unique()) if len(cells) <= _OPENING_ROWS else leading_rois(results) or list(cells.roi.unique())
+    )
+
+
+def _pooled_figures(results: Results, main: Sequence[str]) -> dict[str, list[ReportFigure]]:
+    tables, design, show = results.tables, results.design, partial(figures_of, results)
+    rule, uncorrected = of_everything(tables[analysis.RULE.name]), tables["weights_uncorrected"]
+    subjects = {"pseudo_values": tables[analysis.PSEUDO_VALUES.name]} if len(results.subjects) > 1 else {}
+    in_rows = {"design": design, "verdicts": tables[analysis.VERDICT.name], "per_page": SUMMARY_ROWS, **subjects}
+    summary = partial(show, rule_terms.plot_summary, uncorrected=uncorrected, **in_rows)
+    by_type = of_all_subjects(tables[analysis.RULE.name])
+    by_type = by_type[by_type.pair_type != ALL_PAIRS]
+    opening = _opening_rows(tables[analysis.RULE.name], main)
+    rest = rule if len(rule.merge(opening[["task", "roi"]].drop_duplicates())) < len(rule) else rule[:0]
+    # Without an asymmetry the region is only the gain's interval, drawn out into a band.
+    curved = rule.merge(rule.loc[rule.term == ASYMMETRY, ["task", "roi"]])
+    weights = of_everything(tables[analysis.PSEUDO_VALUES.name]) if subjects else curved
+    has_fit = bool((rule.dropna(subset="value").term == EXPLAINED).any())
+    title = f"Gain, balance and {'fit' if has_fit else 'weights'}"
+    per_page = rule_terms.panels_per_page(rule, design)
+    return {
+        "gain": [
+            *summary(opening, title, _about_summary(results, has_fit)),
+            *summary(rest, f"{title} in more ROIs", "", name="summary_of_all"),
+            *show(
+                plane.plot_plane,
+                weights.merge(curved[["task", "roi"]].drop_duplicates()),
+                "The weights among the named rules",
+                _about_plane(results),
+                uncorrected=uncorrected,
+                region=tables[analysis.RULE_REGION.name],
+            ),
+        ],
+        "balance": [
+            *show(rule_terms.plot_biases, rule, "Biases", _BIASES, per_page=per_page, design=design, **subjects),
+            *show(
+                rule_terms.plot_named_weights, rule, "Weights", _WEIGHTS, name="weights", per_page=per_page, **subjects
+            ),
+            *show(rule_terms.plot_attention, rule, "Models of attention", _ATTENTION, **in_rows),
+        ],
+        "fit": [
+            *show(rule_terms.plot_rule_fits, rule, "Each rule against the noise ceiling", _FITS),
+            *show(
+                plot_predictions,
+                of_all_subjects(tables[analysis.RULE_RESPONSES.name]),
+                "Observed against predicted responses",
+                _PREDICTIONS,
+                unit=response_unit(results),
+            ),
+        ],
+        "types": summary(
+            by_type,
+            f"{title} for each type of pair",
+            "The rule is fitted anew to the pairs of each type.",
+            name="weights_by_type",
+            per_page=max(1, SUMMARY_ROWS // max(1, by_type.pair_type.nunique())),
+        ),
+    }
+
+
+def _opening_rows(rule: pd.DataFrame, main: Sequence[str]) -> pd.DataFrame:
+    """The terms of the main ROIs, in as many tasks as there is room for, and in each group if there is more."""
+    rows = rule[(rule.pair_type == ALL_PAIRS) & rule.roi.isin(main)]
+    rows = rows.sort_values("roi", key=lambda rois: rois.map(list(main).index), kind="stable")
+    if len(rows[["task", "roi", "group"]].drop_duplicates()) <= _OPENING_ROWS:
+        return rows
+    return of_all_subjects(rows).merge(rows[["task", "roi"]].drop_duplicates()[:_OPENING_ROWS])
+
+
+def _about_summary(results: Results, has_fit: bool) -> str:
+    points = ", and faint points the subjects" * (len(results.subjects) > 1)
+    fit = " Fit is the share of what repeats in the responses to pairs that the rule explains." * has_fit
+    return f"Lines are 95 % intervals{points}. The verdict on the right names the rules that the data allow.{fit}"
+
+
+def _about_plane(results: Results) -> str:
+    caption = f"{_PLANE} A rule is allowed if the 95 % region comes within {verdict.MARGIN} of it."
+    caption += " Small marks are subjects." * (len(results.subjects) > 1)
+    many_parts = any(len(parts) > 2 for parts in results.design.pairs.values())
+    return caption + " With more than two parts, the plane is rescaled so that each rule keeps its place." * many_parts
+
+
+def _own_figures(results: Results) -> dict[str, list[ReportFigure]]:
+    """Results of format 1 have only the weights that each subject gives alone."""
+    show = partial(figures_of, results, table=analysis.WEIGHTS_CORRECTED)
+    alone = "Lines are the one subject's 95 % intervals." * (len(results.subjects) == 1)
+    marks = alone or "Small marks are subjects, and large ones their mean with its standard errors."
+    uncorrected = results.tables["weights_uncorrected"]
+    return {
+        "gain": show(
+            plane.plot_plane,
+            title="The weights among the named rules",
+            caption=f"{_PLANE} {marks}",
+            uncorrected=uncorrected,
+            per_page=6,
+        ),
+        "balance": show(weight_bars.plot_weights, title="Corrected weights", caption=alone),
+        "fit": [],
+        "types": show(weight_bars.plot_weights_by_type, title="Weights by type of pair", caption=alone),
+    }
+
+
+SECTION = ReportSection(_topics, _METHODS, rule_facts, rule_passages)
+
+
+def verdict_table(title: str, verdicts: pd.DataFrame, columns: Iterable[str]) -> DisplayTable:
+    """Rows of verdict.tsv: the place, and these columns."""
+    headings = {"task": "Task", "roi": "ROI", "pair_type": "Pairs"}
+    cells = verdicts[[*PLACE, *columns]].rename(columns=lambda name: headings.get(name, name.capitalize()))
+    return DisplayTable(title, cells, longest_unfolded=0)

@@ -1,0 +1,75 @@
+"""The group's corrected gain in every sphere of the searchlight."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from mvpa_pairs.combination.corrected.moments import pairs_shown
+from mvpa_pairs.combination.corrected.sphere_gains import pool_spheres, sphere_equations
+from mvpa_pairs.design import PairDesign
+from mvpa_pairs.errors import NotEstimable
+from mvpa_pairs.io.image_names import sidecar_of
+from mvpa_pairs.io.images.reading import open_image, stream_volumes
+from mvpa_pairs.io.writing import read_record
+from mvpa_pairs.patterns import Patterns
+from mvpa_pairs.searchlights.spheres import Spheres
+from mvpa_pairs.space.images import frames_of, grid_of
+from mvpa_pairs.study.analyses.contract import Analysis, Group, GroupStep, Roi, RoiStep, is_template
+from mvpa_pairs.tables import ResultTable
+
+GAIN_KINDS = ("group_gain", "group_gain_low", "group_gain_high")
+"""In files.tsv: the gain, and the ends of its interval."""
+
+GAIN_SPHERES = ResultTable("gain_spheres", ("task", "roi"), ("n_spheres", "n_above_average", "n_below_sum", "n"))
+
+_STATS = ("gain", "gainLow", "gainHigh")
+_MOMENTS = "gain_moments"
+_STEP = "gain map"
+
+
+def _in_roi(roi: Roi) -> None:
+    if roi.design.pairs and roi.has_searchlight and is_template(roi.space_label):
+        roi.run("gain moments", _measure, roi.patterns, roi.config.design, roi.config.searchlight.radius_mm)
+
+
+def _measure(step: RoiStep, patterns: Patterns, design: PairDesign, radius_mm: float) -> None:
+    with step.unless_too_few(_STEP):
+        step.save_map(
+            sphere_equations(patterns, design, Spheres(patterns.space, radius_mm)),
+            _MOMENTS,
+            Description="Sums of products in each sphere, from which the group level solves the gain.",
+            Pairs=list(pairs_shown(patterns, design)),
+            RadiusMillimetres=radius_mm,
+        )
+
+
+def _in_group(group: Group) -> None:
+    for where, paths in group.files(_MOMENTS) if len(group.subjects) > 1 else []:
+        pairs = {subject: read_record(sidecar_of(path)).get("Pairs") for subject, path in paths.items()}
+        group.run(_STEP, where, _pool, paths, pairs, min(map(len, group.config.design.pairs.values())))
+
+
+def _pool(step: GroupStep, paths: Mapping[str, Path], pairs: Mapping[str, list[str]], sum_gain: int) -> None:
+    commonest = max(pairs.values(), key=list(pairs.values()).count)
+    if others := [subject for subject in paths if pairs[subject] != commonest]:
+        step.note(_STEP, f"These subjects were shown other pairs than the rest, and are left out: {', '.join(others)}.")
+
+    images = [open_image(path) for subject, path in paths.items() if subject not in others]
+    spaces = [grid_of(image).where(np.isfinite(next(stream_volumes(image)))) for image in images]
+
+    def read(subject: int) -> np.ndarray:
+        return np.column_stack([spaces[subject].from_frame(frame) for frame in stream_volumes(images[subject])])
+
+    with step.unless_too_few(_STEP):
+        maps = pool_spheres(spaces, read)
+        gain, low, high = map(frames_of, maps)
+        if np.isnan(gain).all():
+            raise NotEstimable("In no sphere do the singles repeat clearly enough across subjects to give a gain.")
+        for image, kind, stat in zip(maps, GAIN_KINDS, _STATS, strict=True):
+            step.save_map(image, kind, stat)
+        counts = np.isfinite(gain).sum(), np.sum(low > 1), np.sum(high < sum_gain), len(images)
+        step.add(GAIN_SPHERES, [dict(zip(GAIN_SPHERES.values, counts, strict=True))])
+
+
+ANALYSIS = Analysis(group_tables=(GAIN_SPHERES,), in_roi=_in_roi, in_group=_in_group)

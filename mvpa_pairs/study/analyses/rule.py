@@ -1,0 +1,270 @@
+"""The rule that combines the parts, corrected for noise: each subject's moments, pooled into terms and a verdict."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mvpa_pairs.combination.corrected import terms
+from mvpa_pairs.combination.corrected.moments import Moments, measure_moments
+from mvpa_pairs.combination.corrected.rule_fit import RuleFit
+from mvpa_pairs.combination.corrected.subject_weights import own_weights
+from mvpa_pairs.combination.corrected.terms import Term
+from mvpa_pairs.compute import even_shares, map_processes
+from mvpa_pairs.design import ALL_PAIRS, PairDesign
+from mvpa_pairs.io.results.working_files import read_moments, write_moments
+from mvpa_pairs.patterns import Patterns
+from mvpa_pairs.stats.between_subjects import EVERYONE
+from mvpa_pairs.stats.comparisons import SIDES, Question, between_rois, between_tasks, side_differences
+from mvpa_pairs.stats.inference import against, difference, two_level_anova
+from mvpa_pairs.stats.scores import (
+    ASYMMETRY,
+    MAX_WEIGHT,
+    MEAN_WEIGHT,
+    MIN_WEIGHT,
+    WEIGHT_CELLS,
+    mean_by,
+    unless_in_a_minority,
+)
+from mvpa_pairs.study.analyses.contract import Analysis, Group, GroupStep, Measure, Roi, RoiStep, RowsOf
+from mvpa_pairs.study.config.study import StudyConfig
+from mvpa_pairs.tables import IN_ROI, ResultTable
+
+LIST_SEPARATOR = "; "
+"""Between the items of a list in one cell of verdict.tsv."""
+
+_OF_FIT = ("task", "roi", "pair_type", "group")
+_INTERVAL = ("value", "ci_low", "ci_high")
+_LISTS = ("rules", "biases", "attention_models", "subjects_differ_in")
+
+WEIGHTS_CORRECTED = ResultTable("weights_corrected", (*IN_ROI, "pair_type", "term"), _INTERVAL, ("reason",), since=1)
+RULE = ResultTable("rule", (*_OF_FIT, "term"), _INTERVAL, ("fit", "reason"))
+PSEUDO_VALUES = ResultTable("pseudo_values", ("subject", *_OF_FIT, "term", "fit"), ("value",))
+VERDICT = ResultTable("verdict", _OF_FIT, ("n",), ("verdict", "reason", "outcome", *_LISTS, "assumption"), since=1)
+RULE_REGION = ResultTable("rule_region", _OF_FIT, ("corner", terms.MAX_WEIGHT, terms.MIN_WEIGHT))
+RULE_RESPONSES = ResultTable("rule_responses", (*IN_ROI, "group", "pair"), ("observed", "predicted"))
+
+MEASURE = "Rule"
+GAIN_TESTS = "Corrected gain"
+WEIGHT_TESTS = "Corrected weights"
+TYPE_WEIGHTS = "Corrected weights between types of pair"
+ROI_WEIGHTS = "Corrected weights between ROIs"
+TASK_WEIGHTS = "Corrected weights between tasks"
+CORRECTED_FAMILIES = (GAIN_TESTS, WEIGHT_TESTS, TYPE_WEIGHTS, ROI_WEIGHTS, TASK_WEIGHTS)
+NO_RUNS_FAMILIES = (
+    "Uncorrected gain",
+    "Uncorrected weights of the parts",
+    "Uncorrected weights of the parts between types of pair",
+    "Uncorrected weights of the parts between ROIs",
+    "Uncorrected weights of the parts between tasks",
+)
+"""The same tests, for data that have no runs."""
+
+_MOMENTS = "rule_moments"
+_ROIS_WORTH_A_WORKER = 50
+
+
+def of_all_subjects(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows that are not for one group of participants. Format 1 has no others."""
+    return table[table["group"].fillna("").isin([EVERYONE, ""])]
+
+
+def _in_roi(roi: Roi) -> None:
+    if roi.design.pairs:
+        # With the whole study's design, subjects who lack some pairs still have the same terms.
+        roi.run("weights", _measure, roi.patterns, roi.config.design)
+
+
+def _measure(step: RoiStep, patterns: Patterns, design: PairDesign) -> None:
+    if by_type := measure_moments(patterns, design, by_type=True):
+        write_moments(by_type, step.new_file(_MOMENTS, ".npz"))
+        step.add(WEIGHTS_CORRECTED, own_weights(by_type, design))
+
+
+def _in_group(group: Group) -> None:
+    files = {(where["task"], where["roi"]): paths for where, paths in group.files(_MOMENTS)}
+    if files:
+        groups = {EVERYONE: group.subjects} | (group.participants.groups if group.participants else {})
+        group.run("rule", {}, _pool, [(*where, paths) for where, paths in files.items()], group.config.design, groups)
+
+
+def _pool(
+    step: GroupStep,
+    files: Sequence[tuple[str, str, Mapping[str, Path]]],
+    design: PairDesign,
+    groups: Mapping[str, Sequence[str]],
+) -> None:
+    n_workers = max(1, min(step.n_jobs, len(files) // _ROIS_WORTH_A_WORKER))
+    shares = list(map_processes(partial(_fit_rois, design, groups), even_shares(files, n_workers), n_workers))
+    for table in ANALYSIS.group_tables:
+        step.add(table, table.stack(share[table] for share in shares))
+
+
+def _fit_rois(
+    design: PairDesign, groups: Mapping[str, Sequence[str]], files: Sequence[tuple[str, str, Mapping[str, Path]]]
+) -> dict[ResultTable, pd.DataFrame]:
+    fits = []
+    for task, roi, paths in files:
+        moments = {subject: read_moments(path) for subject, path in paths.items()}
+        for name, members in groups.items():
+            own = {subject: by_type for subject, by_type in moments.items() if subject in members}
+            fits += fitted_tables(own, design, name, task=task, roi=roi)
+    return {table: table.stack(fit[table] for fit in fits if table in fit) for table in ANALYSIS.group_tables}
+
+
+def fitted_tables(
+    subjects: Mapping[str, Mapping[str, Moments]], design: PairDesign, group: str = EVERYONE, **where: str
+) -> list[dict[ResultTable, pd.DataFrame]]:
+    """For each type of pair, the rows of one group of subjects in one task and ROI."""
+    tables = []
+    for pair_type in [ALL_PAIRS, *design.pairs_by_type]:
+        moments = {subject: by_type[pair_type] for subject, by_type in subjects.items() if pair_type in by_type}
+        if not moments:
+            continue
+        fit, keys = RuleFit(moments, design), where | {"pair_type": pair_type, "group": group}
+        verdict = vars(fit.details) | {name: LIST_SEPARATOR.join(getattr(fit.details, name)) for name in _LISTS}
+        rows = {
+            RULE: pd.DataFrame({"term": fit.terms.index, **_columns(fit.terms), **keys}),
+            PSEUDO_VALUES: pd.DataFrame(_pseudo_values(fit) | keys),
+            VERDICT: pd.DataFrame([keys | verdict | {"verdict": fit.verdict, "n": fit.n_subjects}]),
+            RULE_REGION: pd.DataFrame({"corner": fit.region.index, **_columns(fit.region), **keys}),
+        }
+        if pair_type == ALL_PAIRS:
+            rows[RULE_RESPONSES] = pd.DataFrame(_columns(fit.responses) | where | {"group": group})
+        tables.append(rows)
+    return tables
+
+
+def _columns(table: pd.DataFrame) -> dict[str, Any]:
+    """To add columns to a table one by one would take longer than the fit, which matters in an atlas."""
+    return {str(name): column.array for name, column in table.items()}
+
+
+def _pseudo_values(fit: RuleFit) -> dict[str, Any]:
+    values = fit.by_subject.to_numpy(float)
+    of_term, of_subject = np.nonzero(~np.isnan(values.T))
+    return {
+        "subject": fit.by_subject.index[of_subject],
+        "term": fit.terms.index[of_term],
+        "value": values[of_subject, of_term],
+        "fit": fit.terms["fit"].array[of_term],
+    }
+
+
+def _questions(rows_of: RowsOf, design: PairDesign) -> Iterator[Question]:
+    values = rows_of(PSEUDO_VALUES).dropna(subset="value")
+    if values.empty:
+        own = unless_in_a_minority(rows_of(WEIGHTS_CORRECTED), ["pair_type", "term"], ["value"])
+        yield from _about_terms(own.dropna(subset="value"), design, CORRECTED_FAMILIES)
+        return
+    values = of_all_subjects(values)
+    uncorrected = values["fit"] == terms.UNCORRECTED
+    for rows, families in ((values[~uncorrected], CORRECTED_FAMILIES), (values[uncorrected], NO_RUNS_FAMILIES)):
+        yield from _about_terms(rows, design, families)
+
+
+def _about_terms(values: pd.DataFrame, design: PairDesign, families: Sequence[str]) -> Iterator[Question]:
+    if values.empty or not design.pairs:
+        return
+    of_gain, of_weights, of_types, of_rois, of_tasks = families
+    present = [Term.named(name) for name in values["term"].unique()]
+    biases = [term for term in present if term.kind in terms.BIAS_OF.values()]
+    if len(design.object_names) == 2:
+        # Each of two objects' biases is the other's negative.
+        biases = [term for term in biases if term != Term(terms.BIAS_OF[terms.OBJECT], design.object_names[1])]
+    # Where there are max and min weights, they and the biases say all that the weights of objects and positions would.
+    owners = [terms.ROLE] if Term(terms.MAX_WEIGHT) in present else list(terms.WEIGHT_OF)
+    named = [term for term in present if term.kind in map(terms.WEIGHT_OF.get, owners)]
+    compared = [terms.GAIN, *WEIGHT_CELLS, terms.ASYMMETRY, *(term.label for term in [*biases, *named])]
+
+    scores = _term_scores(values)
+    sum_gain = min(map(len, design.pairs.values()))
+    yield Question(of_gain, scores, [against(terms.GAIN, gain) for gain in (1, sum_gain)])
+    effects = [against(MEAN_WEIGHT, 0.5), difference(MAX_WEIGHT, MIN_WEIGHT), against(MIN_WEIGHT, 0)]
+    rivals = [against(name, 0) for name in (terms.ASYMMETRY, terms.OFFSET, *(term.label for term in biases))]
+    yield Question(of_weights, scores, effects + rivals)
+    yield Question(of_tasks, between_tasks(values, ["pair_type"], _term_scores), side_differences(compared))
+    for types in combinations(design.pairs_by_type, 2):
+        score = partial(_scores_of_types, types=types)
+        unfair = {term.label for term in [*biases, *named] if term.kind in _confounded_kinds(design, types)}
+        cells = [cell for cell in compared if cell not in unfair]
+        effects = [difference((types[0], cell), (types[1], cell), f"{cell}: {' − '.join(types)}") for cell in cells]
+        yield Question(of_types, score(values), effects)
+        factors = {"task": SIDES, "type": types, "term": (MAX_WEIGHT, MIN_WEIGHT)}
+        interaction = two_level_anova(factors)["task", "type", "term"]
+        effect = interaction._replace(name=f"task × weight × type (max vs min, {' vs '.join(types)})")
+        yield Question(of_tasks, between_tasks(values, ["pair_type"], score), [effect])
+    yield Question(of_rois, between_rois(scores), side_differences(compared))
+
+
+def _confounded_kinds(design: PairDesign, types: Sequence[str]) -> set[str]:
+    """The biases and weights that one of these types cannot tell from another owner's.
+
+    Such a term holds the other's effect too, so it would differ between types that follow one and the same rule.
+    """
+    owners = set()
+    for pair_type in types:
+        model = terms.RuleModel(design, design.pairs_by_type[pair_type])
+        owners.update(terms.Identification(model, np.ones(len(model.columns), bool)).confounded)
+    return {kinds[owner] for kinds in (terms.BIAS_OF, terms.WEIGHT_OF) for owner in owners if owner in kinds}
+
+
+def _term_scores(values: pd.DataFrame, pair_type: str = ALL_PAIRS) -> pd.DataFrame:
+    """Each term under its label. Where there are max and min weights, their difference stands for the asymmetry."""
+    scores = mean_by(values[values["pair_type"] == pair_type], "term", "value")
+    scores = scores.rename(columns=lambda name: Term.named(name).label)
+    if MAX_WEIGHT in scores and MIN_WEIGHT in scores:
+        scores[MEAN_WEIGHT] = (scores[MAX_WEIGHT] + scores[MIN_WEIGHT]) / 2
+        scores[ASYMMETRY] = scores[MAX_WEIGHT] - scores[MIN_WEIGHT]
+        return scores.drop(columns=terms.ASYMMETRY, errors="ignore")
+    return scores
+
+
+def _scores_of_types(values: pd.DataFrame, types: Sequence[str]) -> pd.DataFrame:
+    return pd.concat({pair_type: _term_scores(values, pair_type) for pair_type in types}, axis=1)
+
+
+def _testable_terms(config: StudyConfig) -> dict[str, float]:
+    """Each term with its value under a complete average."""
+    if not config.design.pairs:
+        return {}
+    weights = (terms.MAX_WEIGHT, terms.MIN_WEIGHT, *terms.WEIGHT_OF.values())
+    of_average = (
+        dict.fromkeys((terms.GAIN, terms.MEAN_GAIN, terms.RATIO, terms.EXPLAINED, terms.ATTENTION_BETA), 1.0)
+        | dict.fromkeys((terms.ASYMMETRY, terms.OFFSET, terms.RELATIVE_OFFSET, *terms.BIAS_OF.values()), 0.0)
+        | dict.fromkeys(weights, 1 / min(map(len, config.design.pairs.values())))
+    )
+    named = map(Term.named, terms.term_names(config.design))
+    return {str(term): of_average[term.kind] for term in named if term.kind in of_average}
+
+
+def _answers_a_question(name: str) -> bool:
+    """Whether a term gives the gain, the balance or the fit. The others follow from these."""
+    kind = Term.named(name).kind
+    return kind in terms.BIAS_OF.values() or name in (terms.GAIN, terms.MEAN_GAIN, terms.ASYMMETRY, terms.EXPLAINED)
+
+
+ANALYSIS = Analysis(
+    subject_tables=(WEIGHTS_CORRECTED,),
+    group_tables=(RULE, VERDICT, PSEUDO_VALUES, RULE_REGION, RULE_RESPONSES),
+    in_roi=_in_roi,
+    in_group=_in_group,
+    questions=_questions,
+    measure=Measure(
+        MEASURE,
+        _testable_terms,
+        lambda rows_of, _: rows_of(PSEUDO_VALUES),
+        by_pair_type=True,
+        is_explored=_answers_a_question,
+    ),
+)
+
+
+def of_everything(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows that are of all pairs and all subjects."""
+    table = table[table.pair_type == ALL_PAIRS] if "pair_type" in table else table
+    return of_all_subjects(table) if "group" in table else table

@@ -1,0 +1,159 @@
+"""The searchlight, the published regressions in its clusters, and the group's accuracy map."""
+
+from collections.abc import Iterator
+from itertools import chain
+
+import pandas as pd
+
+from mvpa_pairs.combination.published.clusters import best_cluster_fits, best_clusters, rank_clusters
+from mvpa_pairs.combination.published.regression import regress_pairs, unfitted_models
+from mvpa_pairs.decoding.arguments import Contrasts
+from mvpa_pairs.decoding.searchlight import decode_spheres
+from mvpa_pairs.decoding.splits import averages_test_runs
+from mvpa_pairs.design import PairDesign
+from mvpa_pairs.errors import NotEstimable
+from mvpa_pairs.patterns import Patterns
+from mvpa_pairs.searchlights.spheres import Spheres
+from mvpa_pairs.stats.comparisons import Question, between_rois, between_tasks, side_differences
+from mvpa_pairs.stats.inference import CHANCE, against, difference
+from mvpa_pairs.stats.scores import (
+    MAX_WEIGHT,
+    MIN_WEIGHT,
+    TERM_LABELS,
+    WEIGHT_CELLS,
+    weight_scores,
+)
+from mvpa_pairs.study.analyses.contract import Analysis, Group, Roi, RoiStep, RowsOf, require_conditions
+from mvpa_pairs.study.analyses.decoding import study_splits
+from mvpa_pairs.study.analyses.sphere_maps import MapKind, map_group
+from mvpa_pairs.study.config.study import StudyConfig
+from mvpa_pairs.study.plan import SubjectPlan
+from mvpa_pairs.tables import IN_ROI, ResultTable
+
+_FITS = ("sum_intercept", "sum_slope", "sum_r2", "weighted_intercept", "max_weight", "min_weight", "weighted_r2")
+CLUSTERS = ResultTable("clusters", IN_ROI, ("rank", "accuracy", *_FITS, "x_mm", "y_mm", "z_mm"), since=1)
+WEIGHTS_UNCORRECTED = ResultTable("weights_uncorrected", (*IN_ROI, "term"), ("value",), since=1)
+ACCURACY_MAPS = MapKind("searchlight", "group_accuracy", "group_p_fwe", ("accuracy", "pFWE"), CHANCE)
+BEST_CENTRES = "best_centres"
+"""Kept for later steps: the voxel at the centre of each of the best clusters."""
+
+PUBLISHED_TESTS = "Uncorrected weights"
+ROI_UNCORRECTED = "Uncorrected weights between ROIs"
+TASK_UNCORRECTED = "Uncorrected weights between tasks"
+
+
+def _in_plan(plan: SubjectPlan, config: StudyConfig) -> None:
+    for name, contrasts in config.searchlight.maps.items():
+        with plan.problems.collect():
+            require_conditions(chain(*contrasts), plan, config, f"[searchlight.maps] {name}")
+
+
+def _in_roi(roi: Roi) -> None:
+    if roi.has_searchlight:
+        settings, decoding = roi.config.searchlight, roi.config.decoding
+        roi.run(
+            "searchlight",
+            _search,
+            roi.patterns,
+            roi.design,
+            decoding.splits,
+            decoding.seed,
+            settings.radius_mm,
+            settings.best_clusters,
+        )
+        for name, contrasts in settings.maps.items():
+            inputs = roi.patterns, name, contrasts, decoding.splits, decoding.seed, settings.radius_mm
+            roi.run(f"searchlight map {name}", _search_named, *inputs)
+
+
+def _search(
+    step: RoiStep, patterns: Patterns, design: PairDesign, splits: int | str, seed: int, radius_mm: float, best: int
+) -> None:
+    with step.unless_too_few("searchlight"):
+        spheres, accuracy = _map_accuracy(step, patterns, "", design.pair_contrasts() or None, splits, seed, radius_mm)
+        clusters = rank_clusters(accuracy, _voxelwise_fits(step, patterns, design), spheres, step.n_jobs)
+        clusters[["x_mm", "y_mm", "z_mm"]] = patterns.coordinates_mm[clusters.voxel]
+        step.add(CLUSTERS, clusters.drop(columns="voxel"))
+        step.keep(BEST_CENTRES, best_clusters(clusters, best).voxel.tolist())
+        if design.pairs:
+            fits = best_cluster_fits(clusters, best).dropna()
+            step.add(WEIGHTS_UNCORRECTED, pd.DataFrame({"term": fits.index, "value": fits.to_numpy()}))
+
+
+def _search_named(
+    step: RoiStep,
+    patterns: Patterns,
+    name: str,
+    contrasts: list[list[str]],
+    splits: int | str,
+    seed: int,
+    radius_mm: float,
+) -> None:
+    with step.unless_too_few(f"searchlight map {name}"):
+        if absent := sorted(set(chain(*contrasts)) - set(patterns.conditions)):
+            raise NotEstimable(f"The map needs {absent[0]!r}, which is not analysed in this task.")
+        _map_accuracy(step, patterns, name, contrasts, splits, seed, radius_mm)
+
+
+def _map_accuracy(
+    step: RoiStep,
+    patterns: Patterns,
+    name: str,
+    contrasts: Contrasts | None,
+    splits: int | str,
+    seed: int,
+    radius_mm: float,
+) -> tuple[Spheres, pd.Series]:
+    spheres, training = Spheres(patterns.space, radius_mm), study_splits(patterns.shown, splits, seed)
+    accuracy = decode_spheres(patterns, contrasts, spheres, training, step.n_jobs)
+    if accuracy.isna().all():
+        raise NotEstimable("No cluster has the 3 voxels that a score needs: the ROI or the radius is too small.")
+    sidecar = {
+        "Description": "Mean decoding accuracy of each cluster.",
+        "RadiusMillimetres": radius_mm,
+        "TestPatternsAveragedOverRuns": averages_test_runs(training, patterns.shown),
+        **({"Contrasts": contrasts} if name else {}),
+    }
+    step.save_map(accuracy, ACCURACY_MAPS.subject, name, **sidecar)
+    return spheres, accuracy
+
+
+def _voxelwise_fits(step: RoiStep, patterns: Patterns, design: PairDesign) -> pd.DataFrame | None:
+    fits = None
+    if design.pairs:
+        with step.unless_too_few("regression"):
+            fits = regress_pairs(patterns, design)
+            for reason in unfitted_models(design):
+                step.note("regression", reason)
+    return fits
+
+
+def _in_group(group: Group) -> None:
+    for name in ("", *group.config.searchlight.maps):
+        map_group(group, ACCURACY_MAPS, name)
+
+
+def _questions(rows_of: RowsOf, design: PairDesign) -> Iterator[Question]:
+    weights = rows_of(WEIGHTS_UNCORRECTED).dropna(subset="value")
+    scores = weight_scores(weights)
+    effects = [
+        against(TERM_LABELS["sum_slope"], 0.5),
+        against(TERM_LABELS["sum_intercept"], 0),
+        difference(MAX_WEIGHT, MIN_WEIGHT),
+        against(MIN_WEIGHT, 0),
+        against(TERM_LABELS["weighted_intercept"], 0),
+        difference(TERM_LABELS["weighted_r2"], TERM_LABELS["sum_r2"]),
+    ]
+    compared = side_differences([TERM_LABELS["sum_slope"], *WEIGHT_CELLS])
+    yield Question(PUBLISHED_TESTS, scores, effects)
+    yield Question(ROI_UNCORRECTED, between_rois(scores), compared)
+    yield Question(TASK_UNCORRECTED, between_tasks(weights, [], weight_scores), compared)
+
+
+ANALYSIS = Analysis(
+    subject_tables=(CLUSTERS, WEIGHTS_UNCORRECTED),
+    in_plan=_in_plan,
+    in_roi=_in_roi,
+    in_group=_in_group,
+    questions=_questions,
+)

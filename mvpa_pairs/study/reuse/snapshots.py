@@ -1,0 +1,72 @@
+"""Telling in milliseconds that nothing in some folders has changed, so that a whole command can be skipped.
+
+This only ever saves time. Where it finds a change, or cannot tell, the cached steps decide by content.
+"""
+
+import os
+import time
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from mvpa_pairs.io.ledger import file_digest
+from mvpa_pairs.io.writing import read_record, write_record
+from mvpa_pairs.study.reuse.steps import ALWAYS_READ_BYTES, touch_signature
+
+_RECORD = ".last-command.json"
+# Past this many files, looking at them all takes longer than it can save.
+_MOST_FILES = 50_000
+# Some file systems' clocks tick so slowly that a small file can be written twice under one time.
+_TICK_NS = 2_000_000_000
+
+Snapshot = dict[str, Any]
+
+
+def snapshot(paths: Iterable[Path], without: Iterable[Path] = ()) -> Snapshot:
+    """The state of these files, and of all in these folders."""
+    asked = {"paths": list(map(str, paths)), "without": list(map(str, without)), "since": time.time_ns() - _TICK_NS}
+    return asked | {"files": _states(asked)}
+
+
+def remember(out: Path, key: str, inputs: Iterable[Snapshot], outcome: Any = None) -> None:
+    """Record that the command with this key has just made `out` from `inputs`, which were taken before it read them."""
+    write_record({"key": key, "snapshots": [*inputs, snapshot([out])], "outcome": outcome}, out / _RECORD)
+
+
+def recall(out: Path, key: str) -> dict[str, Any] | None:
+    """What was remembered, if the command is the same and neither its input nor its output has been touched."""
+    record = read_record(out / _RECORD)
+    if record.get("key") != key:
+        return None
+    return (
+        record
+        if all(each["files"] is not None and _states(each) == each["files"] for each in record["snapshots"])
+        else None
+    )
+
+
+def _states(asked: Snapshot) -> dict[str, list[Any]] | None:
+    files = list(islice(_files(asked["paths"], set(asked["without"])), _MOST_FILES))
+    if len(files) == _MOST_FILES:
+        return None
+    try:
+        return {path: _state(path, asked["since"]) for path in files}
+    except OSError:
+        return None
+
+
+def _files(paths: list[str], without: set[str]) -> Iterator[str]:
+    """Folders count too, since an empty one can be a subject."""
+    for path in paths:
+        yield path
+        for folder, folders, files in os.walk(path, followlinks=True):
+            folders[:] = [name for name in folders if name != ".git" and f"{folder}{os.sep}{name}" not in without]
+            yield from (f"{folder}{os.sep}{name}" for name in [*folders, *files] if name != _RECORD)
+
+
+def _state(name: str, since: int) -> list[Any]:
+    if not (path := Path(name)).is_file() or (signature := touch_signature(path)) is None:
+        return [path.exists()]
+    size, *times = signature
+    return [*signature, file_digest(path) if max(times) > since and size < ALWAYS_READ_BYTES else None]

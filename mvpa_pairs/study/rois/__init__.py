@@ -1,0 +1,1 @@
+"""From the [rois] of a config to a subject's masks."""

@@ -1,0 +1,171 @@
+"""A subject's patterns in each ROI, by way of the masks and betas that are saved in its folder."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import compress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mvpa_pairs.io.image_names import image_files, with_format
+from mvpa_pairs.io.images.reading import read_mask_on_grid
+from mvpa_pairs.io.results.patterns import numbered_parcels, read_saved_betas, read_saved_parcels, write_run_betas
+from mvpa_pairs.io.results.working_files import SavedResiduals
+from mvpa_pairs.io.surfaces.meshes import write_mesh
+from mvpa_pairs.patterns import Patterns
+from mvpa_pairs.space.base import Space
+from mvpa_pairs.study.first_level import RunModel
+from mvpa_pairs.study.plan import RoiData, SubjectPlan, TaskPlan
+from mvpa_pairs.study.reuse.output import Output
+from mvpa_pairs.study.reuse.steps import Digests, Steps, content_of
+from mvpa_pairs.study.reuse.subject_folder import SubjectFolder
+from mvpa_pairs.study.rois.masks import RoiMasks, define_rois
+from mvpa_pairs.study.sources.run_quality import TaskQuality, note_spoilt_volumes, refuse_copies_between
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """What a source needs to turn its plan into patterns: the cached steps that all sources with masks share."""
+
+    folder: SubjectFolder
+    plan: SubjectPlan
+    steps: Steps
+    digests: Digests
+    overview: Output
+    n_jobs: int
+    checksums: list[dict[str, str]] = field(default_factory=list)
+    """The subject, task, run and checksum of each BOLD run that is fitted so far."""
+
+    def masks(self, brain: Space, **where: str) -> RoiMasks:
+        """The config's ROIs inside `brain`. `where` names the task, if they are only that task's."""
+        config, subject, out = self.folder.config, self.folder.subject, self.folder.out
+        brain = brain.with_meshes(self.plan.meshes)
+
+        def file(suffix: str, **entities: str) -> Path:
+            return self.folder.file(suffix, **where, space=self.plan.space, **entities)
+
+        def define(output: Output) -> None:
+            found = define_rois(config, subject, brain, self.plan.localizer_runs, self.n_jobs, self.plan.space)
+            for side, mesh in brain.meshes.items():
+                write_mesh(mesh, side, path := with_format(file("midthickness"), ".surf.gii", side))
+                output.list_file(path, out, kind="mesh", name=side)
+            brain_path = output.save_image(brain.mask_img, file("mask.nii.gz", label="brain"), out, kind="brain_mask")
+            # BIDS asks for this outside its standard templates.
+            reference = {"SpatialReference": f"bids::{brain_path.relative_to(out).as_posix()}"}
+            output.save_sidecar({"Type": "Brain"} | reference, brain_path)
+            for roi in config.roi_names:
+                if roi in found.parcels:
+                    image, sidecar = numbered_parcels({name: found.masks[name] for name in found.parcels[roi]}, brain)
+                    path, kind = file("dseg.nii.gz", desc=roi), "atlas"
+                else:
+                    image, sidecar = found.masks[roi].mask_img, {"Type": "ROI", "Description": roi}
+                    path, kind = file("mask.nii.gz", desc=roi), "mask"
+                output.save_image(image, path, out, sidecar | reference, kind=kind, roi=roi)
+            for contrast, t_map in found.t_maps.items():
+                path = file("stat-t_statmap.nii.gz", contrast=contrast)
+                output.save_image(t_map, path, out, {"Contrast": contrast}, kind="t_map", name=contrast)
+            output.kept["lost"] = found.lost
+            if config.localizer and (findings := found.localizer_findings):
+                labels = [run.label for run in self.plan.localizer_runs]
+                note_spoilt_volumes(output, labels, [run.spoilt for run in findings], task=config.localizer.task)
+                output.kept["checksums"] = [run.checksum for run in findings]
+
+        settings = config.model_dump(mode="json", include={"glm", "localizer", "rois"})
+        inputs = [self.content_of_runs(self.plan.localizer_runs), self.digests.by_name(self.plan.roi_files)]
+        saved = self.steps.run("ROIs", where, [settings, inputs, content_of(brain), self.plan.space], define)
+        if config.localizer and (checksums := saved.kept.get("checksums")):
+            self._refuse_copied_runs(config.localizer.task, [run.label for run in self.plan.localizer_runs], checksums)
+        masks, parcels, files = {}, {}, saved.tables["files"]
+        for row in files[files["kind"].isin(["mask", "atlas"])].sort_values("roi").itertuples():
+            if row.kind == "mask":
+                masks[row.roi] = read_mask_on_grid(out / row.path, brain)
+            else:
+                masks |= (of_atlas := read_saved_parcels(out / row.path, brain))
+                parcels[row.roi] = list(of_atlas)
+        return RoiMasks(masks, parcels, saved.kept["lost"])
+
+    def in_masks(
+        self,
+        task: TaskPlan,
+        rois: RoiMasks,
+        step: str,
+        depends_on: Any,
+        make_betas: Callable[[Space, Output], None],
+    ) -> Iterator[RoiData]:
+        """The task's patterns in each mask.
+
+        `make_betas` gets the voxels of all masks together, and passes their betas to `save_betas`. It is not called
+        while those voxels and `depends_on` stay the same. Under "runs", it keeps the columns that it has for runs.tsv.
+        """
+        if not rois.masks:
+            return
+        first, *others = rois.masks.values()
+        voxels = first.union(others)
+        saved = Output()
+        if len(voxels):
+            with self.overview.unless_too_few(step, task=task.task):
+                key = [depends_on, content_of(voxels), task.run_labels, self.plan.space]
+                saved = self.steps.run(step, {"task": task.task}, key, partial(make_betas, voxels))
+        # It may hold a copy of all the betas.
+        del make_betas
+        listed = saved.tables["files"].itertuples() if saved.files else ()
+        images = [self.folder.out / str(row.path) for row in listed if row.kind == "betas"]
+        patterns = read_saved_betas(images, voxels.meshes, task.conditions) if images else None
+        measured = saved.kept.get("runs", {})
+        if "n_censored" in measured:
+            self._refuse_copied_runs(task.task, task.run_labels, measured["checksum"])
+        values = patterns.values if patterns else None
+        quality = TaskQuality(task, values, measured, self.folder.config.exclude, self.overview)
+        residuals = self._residuals(saved, quality.kept_runs, patterns.n_voxels) if patterns else None
+        atlas_of = {name: atlas for atlas, names in rois.parcels.items() for name in names}
+        for roi, mask in rois.masks.items():
+            keep = patterns.space.inside(mask) if patterns else np.zeros(0, bool)
+            lost, inside = rois.lost[roi] | {"n_without_data": len(mask) - int(keep.sum())}, None
+            places = np.flatnonzero(keep)
+            if patterns and len(places):
+                inside, tame = quality.clean(patterns.within(keep), overwrite=len(rois.masks) == 1 or not keep.all())
+                lost["n_wild"], places = len(places) - inside.n_voxels, places[tame]
+            own_residuals = residuals and residuals.within(places)
+            yield RoiData(task.task, roi, quality.run_labels, inside, own_residuals, lost, atlas_of.get(roi, ""))
+
+    def _residuals(self, saved: Output, kept_runs: np.ndarray, n_voxels: int) -> SavedResiduals | None:
+        if not (paths := list(compress((path for path in saved.files if path.suffix == ".npy"), kept_runs))):
+            return None
+        dropped = saved.kept["dropped_voxels"]
+        voxels = np.delete(np.arange(n_voxels + len(dropped)), dropped)
+        return SavedResiduals(paths, [self.digests.of(path) for path in paths], voxels)
+
+    def _refuse_copied_runs(self, task: str, labels: list[str], checksums: list[str]) -> None:
+        """A run in two tasks would be compared with itself, or choose its own voxels."""
+        runs = zip(labels, checksums, strict=True)
+        self.checksums.extend(
+            {"subject": self.plan.subject, "task": task, "run": run, "checksum": c} for run, c in runs
+        )
+        refuse_copies_between(pd.DataFrame(self.checksums), "task")
+
+    def save_betas(self, output: Output, task: TaskPlan, patterns: Patterns, voxels: Space | None = None) -> None:
+        """Write an image for each run, of all the patterns' voxels or of those among `voxels`."""
+        rows = {}
+        for run, label in enumerate(task.run_labels):
+            path = self.folder.file("betas.nii.gz", label, task=task.task, space=self.plan.space)
+            image, *others = write_run_betas(patterns, run, path, voxels)
+            rows[image] = {"kind": "betas", "name": label}
+            output.files += others
+        output.list_files(rows, self.folder.out)
+
+    def content_of_runs(self, runs: Sequence[RunModel]) -> list[Any]:
+        """Plain values that change whenever the runs' images or designs do."""
+        return [
+            [
+                run.label,
+                [self.digests.of(path) for path in (*image_files(run.bold), run.brain_mask) if path],
+                [list(run.design.matrix), list(run.design.conditions)],
+                [content_of(run.design.matrix.to_numpy()), content_of(run.design.censored)],
+            ]
+            for run in runs
+        ]
