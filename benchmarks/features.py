@@ -154,7 +154,7 @@ ARGUMENTS: dict[str, Callable[[Study], tuple]] = {
     "distance_matrix": lambda s: (s.distances[s.distances.subject == "0"],),
     "group_map": lambda s: (s.maps, 0.5),
     "group_accuracy_map": lambda s: (s.maps,),
-    "group_tests": lambda s: ({"generalization": s.generalization, "weights_corrected": s.weights}, s.design),
+    "group_tests": lambda s: ({"generalization": s.generalization}, s.design),
     "prevalence": lambda s: ([0.01] * s.size.subjects,),
     "run_design": lambda s: (s.events, 1.5 * np.arange(4 * len(s.events) + 20)),
     "mean_ratings": lambda s: ([s.events] * s.size.runs,),

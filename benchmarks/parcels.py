@@ -1,4 +1,4 @@
-"""An atlas of 400 parcels on the 2 mm MNI grid: CPU time, peak memory and files, against one ROI of the same voxels.
+"""An atlas of 400 parcels on the 2 mm MNI grid: CPU time, peak memory and files, as an atlas and listed one by one.
 
 python benchmarks/parcels.py [--parcels 400] [--subjects 2] [--searchlight] [--report]
 """
@@ -54,18 +54,23 @@ def main():
     with tempfile.TemporaryDirectory() as home:
         (data := Path(home, "data")).mkdir()
         print(f"{write_study(data, options.parcels, options.subjects):,} simulated voxels")
-        for each_label in (False, True):
+        atlas = {"mask": str(data / "atlas.nii.gz")}
+        declared = {
+            "one ROI": {"atlas": atlas},
+            "each_label": {"atlas": atlas | {"each_label": True}},
+            "listed": {f"atlas_{n}": atlas | {"labels": n} for n in range(1, options.parcels + 1)},
+        }
+        for name, rois in declared.items():
             config = {
                 "input": {"images": "betas.tsv", "space": "MNI152NLin6Asym"},
                 "pairs": {"person": ["face", "body"]},
-                "rois": {"atlas": {"mask": str(data / "atlas.nii.gz"), "each_label": each_label}},
-                "searchlight": {"rois": ["atlas"] * options.searchlight},
+                "rois": rois,
+                "searchlight": {} if options.searchlight else {"rois": []},
             }
-            out, start = Path(home, f"out-{each_label}"), time.process_time()
+            out, start = Path(home, name), time.process_time()
             mp.run_study(data, out, config, n_jobs=1, report=options.report)
             seconds, peak = time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
             n_files = sum(path.is_file() for path in (out / "sub-0").rglob("*"))
-            name = f"{options.parcels} parcels" if each_label else "one ROI"
             print(f"{name}: {seconds:.1f} s, peak so far {peak:.2f} GB, {n_files} files a subject")
 
 

@@ -5,7 +5,6 @@ from .combination.corrected.rule_fit import fit_rule as fit_rule
 from .combination.corrected.sphere_gains import gain_map as gain_map
 from .combination.corrected.subject_weights import estimate_weights as estimate_weights
 from .combination.corrected.subject_weights import estimate_weights_by_type as estimate_weights_by_type
-from .combination.corrected.subject_weights import verdicts as verdicts
 from .combination.published.across_voxels import constituent_maps as constituent_maps
 from .combination.published.across_voxels import regress_across_voxels as regress_across_voxels
 from .combination.published.across_voxels import weights_by_part as weights_by_part
@@ -45,6 +44,7 @@ from .io.betas.spm import load_spm as load_spm
 from .io.betas.voxel_tables import load_voxel_table as load_voxel_table
 from .io.bids.events import load_events as load_events
 from .io.landmarks import read_landmarks as read_landmarks
+from .io.results.folder import Results as Results
 from .io.simulated_bids import true_amplitudes as true_amplitudes
 from .io.simulated_bids import true_mask as true_mask
 from .io.surfaces.meshes import load_meshes as load_meshes
@@ -62,6 +62,7 @@ from .simulate.choices import SeparateRuns as SeparateRuns
 from .simulate.paper_design import paper_design as paper_design
 from .simulate.voxels import SimulatedRoi as SimulatedRoi
 from .simulate.voxels import simulate_patterns as simulate_patterns
+from .space.base import Space as Space
 from .stats.controls import gaze_by_stimulus as gaze_by_stimulus
 from .stats.controls import mean_ratings as mean_ratings
 from .stats.group_maps import group_accuracy_map as group_accuracy_map

@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import lru_cache, partial
@@ -81,6 +81,14 @@ def worker_processes() -> Iterator[None]:
         yield
 
 
+def start_tasks(tasks: Iterable[Callable[[], Result]], n_workers: int, in_order: bool = True) -> Iterator[Result]:
+    """Hand tasks to the workers of the enclosing block, and give their results. With one worker they run here."""
+    from joblib import Parallel, delayed
+
+    order = "generator" if in_order else "generator_unordered"
+    return Parallel(n_workers, return_as=order, batch_size=1, pre_dispatch="all")(delayed(task)() for task in tasks)
+
+
 def workers_importing(module: str, n_workers: int) -> AbstractContextManager[None]:
     """While the block keeps this process busy, the workers of a later job import the module that it will need."""
     return workers_preparing([partial(_load, module)] * n_workers, n_workers)
@@ -89,13 +97,11 @@ def workers_importing(module: str, n_workers: int) -> AbstractContextManager[Non
 @contextmanager
 def workers_preparing(tasks: Sequence[Callable[[], None]], n_workers: int) -> Iterator[None]:
     """Start tasks that spare a later job some time, and wait for them after the block, unless that fails."""
-    from joblib import Parallel, delayed
-
     if n_workers < 2:
         yield
         return
     with worker_processes():
-        started = Parallel(n_workers, return_as="generator", batch_size=1)(delayed(task)() for task in tasks)
+        started = start_tasks(tasks, n_workers)
     # To cancel them after an error would make joblib kill its workers, at times with a traceback.
     collector = ThreadPoolExecutor(1)
     finished = collector.submit(list, started)
@@ -154,11 +160,9 @@ def map_threads(
 
 def map_processes(function: Callable[[Item], Result], items: Sequence[Item], n_jobs: int = 1) -> Iterator[Result]:
     """As `map_threads`, for work on small arrays, at which threads would take turns. Workers take a second to start."""
-    from joblib import Parallel, delayed
-
+    n_workers = 1 if n_jobs == 1 else max(1, min(usable_cores(n_jobs), len(items)))
     with one_blas_thread(), worker_processes():
-        pool = Parallel(max(1, min(usable_cores(n_jobs), len(items))), return_as="generator", batch_size=1)
-        yield from pool(map(delayed(function), items))
+        yield from start_tasks((partial(function, item) for item in items), n_workers)
 
 
 def even_shares(items: Sequence[Item], n_shares: int) -> list[Sequence[Item]]:

@@ -100,8 +100,10 @@ class NotEstimable(ValueError):
 class Problems:
     """Collects input errors, so that the user sees all of them at once, and one that recurs in many files once."""
 
-    def __init__(self) -> None:
+    def __init__(self, errors: Iterable[InputError] = ()) -> None:
         self._found: dict[tuple[str, str], tuple[Problem, dict[str | PathLike[str], None]]] = {}
+        for error in errors:
+            self.add(error)
 
     def __iter__(self) -> Iterator[Problem]:
         for first, paths in self._found.values():

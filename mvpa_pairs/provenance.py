@@ -2,6 +2,7 @@
 
 import hashlib
 import platform
+from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -10,14 +11,19 @@ from mvpa_pairs.version import __version__
 
 _PACKAGE = Path(__file__).parent
 _SOURCE = (".py", ".html", ".md", ".css", ".js")
-_LIBRARIES = ("numpy", "scipy", "pandas", "numba", "nibabel", "nilearn", "matplotlib")
+# The libraries that can change a result.
+OF_EVERY_STEP = ("numpy", "scipy", "pandas", "numba", "nibabel", "nilearn")
+OF_SOME_STEPS = ("statsmodels", "contourpy")
+OF_FIGURES = ("matplotlib", "pillow")
+OF_TEXTS = ("jinja2",)
+
+_version = cache(version)
 
 
-@cache
-def versions() -> dict[str, str]:
-    """Those of this package, of Python, and of the libraries that can change a result."""
+def versions(libraries: Iterable[str] = OF_EVERY_STEP) -> dict[str, str]:
+    """Those of this package, of Python, and of some libraries."""
     own = {"mvpa-pairs": __version__, "python": platform.python_version()}
-    return own | {name: version(name) for name in _LIBRARIES}
+    return own | {name: _version(name) for name in libraries}
 
 
 @cache

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 IN_ROI = ("subject", "task", "roi")
 IN_TASK = ("subject", "task")
 
@@ -30,16 +30,12 @@ class ResultTable:
         The columns of numbers, the main one first.
     text
         Further columns of text.
-    since
-        The first format of results folder that has the table. In an older folder it has no rows, and a column that a
-        folder lacks has no values.
     """
 
     name: str
     keys: tuple[str, ...]
     values: tuple[str, ...] = ()
     text: tuple[str, ...] = ()
-    since: int = FORMAT_VERSION
 
     @property
     def columns(self) -> list[str]:
@@ -69,32 +65,30 @@ def join_labelled(parts: Sequence[tuple[dict[str, str], pd.DataFrame]]) -> pd.Da
     return pd.concat(tables, ignore_index=True).assign(**repeated.reset_index(drop=True))
 
 
-ROIS = ResultTable(
-    "rois", IN_ROI, ("n_voxels", "n_outside_view", "n_outside_brain", "n_without_data", "n_wild"), since=1
-)
+ROIS = ResultTable("rois", IN_ROI, ("n_voxels", "n_outside_view", "n_outside_brain", "n_without_data", "n_wild"))
 RUNS = ResultTable(
     "runs",
     (*IN_TASK, "run"),
     ("n_volumes", "n_censored", "mean_fd_mm", "max_fd_mm", "max_vif", "signal", "agreement", "used"),
     text=("checksum",),
-    since=1,
 )
-RUN_CONDITIONS = ResultTable("run_conditions", (*IN_TASK, "run", "condition"), since=1)
-NOTES = ResultTable("notes", (*IN_ROI, "step"), ("count",), text=("reason",), since=1)
+RUN_CONDITIONS = ResultTable("run_conditions", (*IN_TASK, "run", "condition"))
+NOTES = ResultTable("notes", (*IN_ROI, "step"), ("count",), text=("reason",))
 ODD_RUNS_STEP = "odd runs"
 """The step of the notes that name a run which is unlike the others."""
-FILES = ResultTable("files", (*IN_ROI, "kind", "name"), text=("path",), since=1)
+FILES = ResultTable("files", (*IN_ROI, "kind", "name"), text=("path",))
 STATS = ResultTable(
     "stats",
     ("family", "test", "task", "roi", "effect"),
     ("n", "estimate", "ci_low", "ci_high", "statistic", "df1", "df2", "p", "p_corrected", "effect_size", "against"),
-    text=("status", "term", "pair_type", "group", "covariate"),
-    since=1,
+    text=("status", "term", "pair_type", "group", "covariate", "measure", "between", "first", "second"),
 )
 PLANNED, EXPLORATORY = "planned", "exploratory"
 """The status of a test."""
 GROUPS = ResultTable("groups", ("subject", "group"))
 COVARIATES = ResultTable("covariates", ("subject", "covariate"), ("value",), text=("level",))
+OF_EARLIER_FORMATS = (ResultTable("constituent_weights", (*IN_ROI, "pair")),)
+"""Tables that are no longer written, and open where a folder holds them."""
 
 
 UNFINISHED_STEPS = ("failed", "not run")

@@ -101,44 +101,46 @@ def print_study(outcome: StudyOutcome) -> None:
 
 def _print_findings(results: Results) -> None:
     from mvpa_pairs.study.analyses.decoding import AVERAGED, tested_on_averages
-    from mvpa_pairs.study.analyses.rule import of_all_subjects
+    from mvpa_pairs.study.analyses.rule import RULE, VERDICT, of_everything
+    from mvpa_pairs.study.analyses.searchlight import WEIGHTS_UNCORRECTED
+    from mvpa_pairs.study.summary import leading_rois, roi_summary
+    from mvpa_pairs.tables import NOTES
 
-    tables = results.tables
-    verdicts, terms = (of_all_subjects(tables[name]).query("pair_type == 'all'") for name in ("verdict", "rule"))
+    summary, verdicts, terms = roi_summary(results), of_everything(results[VERDICT]), of_everything(results[RULE])
+    formats = {"N": ("n", "d"), "Voxels": ("n_voxels", ".0f")}
+    formats |= {"Accuracy": ("accuracy", ".3f"), "Reliability": ("reliability", ".2f")}
     columns = {
-        "N": {where: str((sizes > 0).sum()) for where, sizes in tables["rois"].groupby(["task", "roi"]).n_voxels},
-        "Voxels": _means(tables["rois"].query("n_voxels > 0"), "n_voxels", ".0f"),
-        "Accuracy": _means(tables["decoding"], "accuracy", ".3f"),
-        "Reliability": _means(tables["reliability"], "reliability", ".2f"),
+        **{name: _formatted(summary[column], spec) for name, (column, spec) in formats.items()},
         "Gain": _means(terms[terms.term == "gain"], "value", ".2f"),
         "Max / min\ncorrected": _two_terms(terms, ["max_weight", "min_weight"], ".2f"),
-        "Max / min\nuncorrected": _two_terms(tables["weights_uncorrected"], ["max_weight", "min_weight"], ".2f"),
+        "Max / min\nuncorrected": _two_terms(results[WEIGHTS_UNCORRECTED], ["max_weight", "min_weight"], ".2f"),
         **_weights_of_parts(terms),
-        "Verdict": {(row.task, row.roi): row.verdict for row in verdicts.itertuples()},
+        "Verdict": _formatted(summary.verdict, ""),
     }
     filled = {name: cells for name, cells in columns.items() if cells}
     shown = list(columns["N"])
     if len(shown) > _MOST_ROWS:
-        from mvpa_pairs.study.summary import leading_rois
-
         shown = [(task, roi) for leading in leading_rois(results) for task, roi in shown if roi == leading]
     rows = ([*where, *(cells.get(where, "") for cells in filled.values())] for where in shown)
     who = "One subject" if len(results.subjects) == 1 else "Means over the N subjects who have the ROI"
     _print_table(f"{who}{', simulated' if results.simulated else ''}", ["Task", "ROI", *filled], rows)
     if len(shown) < len(columns["N"]):
-        n_shown, n_rois = len({roi for _, roi in shown}), tables["rois"].roi.nunique()
+        n_shown, n_rois = len({roi for _, roi in shown}), len(summary.index.unique("roi"))
         print(f"These are the {n_shown} ROIs that the report opens with. Its table has all {n_rois}.")
     for assumption in filter(None, verdicts.assumption.dropna().unique()):
         print(assumption)
     if "Accuracy" in filled and tested_on_averages(results):
         print(f"Accuracy: {AVERAGED.lower()}.")
-    if n_notes := len(tables["notes"].drop_duplicates(["step", "reason"])):
+    if n_notes := len(results[NOTES].drop_duplicates(["step", "reason"])):
         print(f"Notes on the input and on what was left out: {n_notes}, in group/notes.tsv and the report.")
 
 
 def _means(table: pd.DataFrame, column: str, spec: str) -> Cells:
-    means = table.dropna(subset=column).groupby(["task", "roi"])[column].mean()
-    return {where: format(mean, spec) for where, mean in means.items()}
+    return _formatted(table.groupby(["task", "roi"])[column].mean(), spec)
+
+
+def _formatted(values: pd.Series, spec: str) -> Cells:
+    return {where: format(value, spec) for where, value in values.dropna().items()}
 
 
 def _two_terms(table: pd.DataFrame, terms: Sequence[str], spec: str) -> Cells:

@@ -2,49 +2,25 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Literal
 
-from mvpa_pairs.compute import usable_cores, workers_importing
-from mvpa_pairs.errors import InputError, Problems
+from mvpa_pairs.compute import usable_cores
+from mvpa_pairs.errors import InputError
 from mvpa_pairs.io.ledger import telling_what_is_set_aside
-from mvpa_pairs.io.results.access import sole_access
-from mvpa_pairs.io.results.clearing import retire_group_results
-from mvpa_pairs.io.results.folder import GROUP_RECORD, refuse_newer_format
-from mvpa_pairs.io.surfaces.meshes import places_of_meshes
-from mvpa_pairs.io.writing import read_record
-from mvpa_pairs.provenance import report_digest
-from mvpa_pairs.study.config.study import StudyConfig
-from mvpa_pairs.study.group import run_group
 from mvpa_pairs.study.loading import ConfigSource, as_config
-from mvpa_pairs.study.parallel import workers, workers_compiling
-from mvpa_pairs.study.participant import Readiness, SubjectOutcome
-from mvpa_pairs.study.reuse.snapshots import recall, remember, snapshot
-from mvpa_pairs.study.reuse.steps import content_of, fingerprint
-from mvpa_pairs.study.reuse.subject_folder import SubjectFolder
+from mvpa_pairs.study.parallel import workers
+from mvpa_pairs.study.participant import SubjectOutcome
+from mvpa_pairs.study.reuse.snapshots import LastRun
 from mvpa_pairs.study.run import (
     StageProgress,
-    check_participants,
-    prepare_results_folder,
-    refuse_changed_input,
-    run_participants,
-    warnings_of,
-)
-from mvpa_pairs.study.sources.display_design import with_displays
-from mvpa_pairs.study.subjects import (
-    find_subjects,
-    list_subjects,
-    subject_labels,
+    StudyRun,
 )
 
 _MOST_WARNINGS = 5
-# A report seldom has figures enough for more workers.
-_MOST_DRAWING = 4
 
 
 @dataclass(frozen=True)
@@ -150,110 +126,33 @@ def run_study(
     >>> mp.run_study("dataset", "results", "study.toml").failures  # doctest: +SKIP
     {}
     """
-    study = as_config(config)
-    cores = usable_cores(n_jobs)
+    study, cores = as_config(config), usable_cores(n_jobs)
     if level not in (None, "participant", "group"):
         raise InputError(f"There is no level {level!r}.", fix="Give participant or group, or neither for both.")
     dataset, out = Path(dataset).absolute(), Path(out).absolute()
-    run_levels = partial(_run_levels, dataset, out, study, level, participants, cores, scheduler, report, progress)
-    if level or participants:
-        return run_levels(lambda findings: None)
+    page = out / "report.html" if report else None
 
-    key = fingerprint(report_digest(), content_of([study, str(study.folder), str(dataset), str(out), report]))
-    if earlier := recall(out, key):
-        subjects, warnings = earlier["outcome"]
-        reused = [SubjectOutcome(subject) for subject in subjects]
-        return StudyOutcome(out, reused, True, out / "report.html" if report else None, warnings)
-    searched = _places_searched(dataset, study)
-    inputs, data_files = [snapshot(searched, without=[out])], set[Path]()
+    last = None if level or participants else LastRun(dataset, out, study, report)
+    if last and (earlier := last.outcome()):
+        subjects, warnings = earlier
+        return StudyOutcome(out, list(map(SubjectOutcome, subjects)), True, page, warnings)
 
-    def watch(findings: list[Readiness]) -> None:
-        inputs.append(snapshot(sorted({path for each in findings for path in each.roi_files})))
-        data_files.update(path for each in findings for path in set(each.files) - set(each.roi_files))
-
-    outcome = run_levels(watch)
-    # A new run that appears in any other folder would go unnoticed.
-    if not outcome.failures and all(_is_among(path, searched) for path in data_files):
-        remember(out, key, inputs, [[each.subject for each in outcome.subjects], outcome.warnings])
-    return outcome
-
-
-def _places_searched(dataset: Path, study: StudyConfig) -> list[Path]:
-    """The dataset, and those places outside it where runs and meshes are looked for."""
-    derivatives = dataset / (study.input.derivatives or "derivatives")
-    places = [dataset]
-    for place in [derivatives, *places_of_meshes(derivatives, dataset)]:
-        if not _is_among(place, places):
-            places.append(place)
-    return places
-
-
-def _is_among(path: Path, places: list[Path]) -> bool:
-    return any(map(Path(os.path.normpath(path)).is_relative_to, map(os.path.normpath, places)))
-
-
-def _run_levels(
-    dataset: Path,
-    out: Path,
-    study: StudyConfig,
-    level: str | None,
-    participants: Sequence[str] | None,
-    cores: int,
-    scheduler: str | None,
-    report: bool,
-    progress: StageProgress,
-    when_planned: Callable[[list[Readiness]], None],
-) -> StudyOutcome:
-    earlier = read_record(out / GROUP_RECORD)
-    refuse_newer_format(earlier, out)
-    study = with_displays(study, dataset, subject_labels(participants))
-    folder_of = partial(SubjectFolder, dataset, out, study)
-    asked_for = group = [folder_of(subject) for subject in list_subjects(dataset, study, participants)]
-    if level is None and participants:
-        everyone = map(folder_of, find_subjects(dataset, study, None, Problems()))
-        group = [folder for folder in everyone if folder in asked_for or folder.path.is_dir()]
-    if level == "group" and not any(folder.path.is_dir() for folder in group):
-        raise InputError("No subject has been analysed here yet.", path=out, fix="Run the participant level first.")
-    to_analyse = [] if level == "group" else asked_for
-    outcomes = {folder.subject: SubjectOutcome(folder.subject) for folder in group}
+    run = StudyRun(dataset, out, study, level, participants, cores, progress)
     with telling_what_is_set_aside(out):
-        if to_analyse:
+        if level != "group":
             with workers(cores, scheduler) as pool:
-                n_new = 0 if scheduler or any(folder.path.is_dir() for folder in to_analyse) else len(to_analyse)
-                with workers_compiling(min(cores, n_new)):
-                    when_planned(findings := check_participants(to_analyse, pool, progress))
-                due = [finding for finding in findings if finding.why_due]
-                prepare_results_folder(out)
-                if any(each.folder.subject in earlier.get("subjects", []) for each in due):
-                    retire_group_results(out, keep_maps=level is None)
-                outcomes |= run_participants(due, len(to_analyse), pool, progress)
-        if level == "participant" or all(outcome.failure for outcome in outcomes.values()):
-            if level is None:
-                retire_group_results(out, keep_maps=False)
-            return StudyOutcome(out, list(outcomes.values()), False, None, warnings_of(group))
-        if unchecked := [folder for folder in group if folder not in to_analyse and "files" in folder.record()]:
-            with workers(cores) as pool:
-                refuse_changed_input(unchecked, pool, progress)
-        failed, page = _run_group_level(group, cores, report, progress)
-    outcomes |= {each.subject: each for each in failed if not outcomes[each.subject].failure}
-    return StudyOutcome(out, list(outcomes.values()), True, page, warnings_of(group))
+                planned = run.plan_participants(pool)
+                if last:
+                    last.watch([(each.files, each.roi_files) for each in planned])
+                run.analyse_participants(planned, pool)
+        if has_group := run.is_ready_for_group():
+            with run.writing_group(importing="mvpa_pairs.report.build" if report else None):
+                if report:
+                    from mvpa_pairs.report.build import write_report
 
+                    write_report(out, cores)
 
-def _run_group_level(
-    folders: list[SubjectFolder], cores: int, report: bool, progress: StageProgress
-) -> tuple[list[SubjectOutcome], Path | None]:
-    """The subjects that did not finish, and the report's page."""
-    out, page = folders[0].out, None
-    prepare_results_folder(out)
-    with sole_access(out):
-        progress("Group", 0, 2, "statistics")
-        n_drawing = min(cores, _MOST_DRAWING) if report and not (out / "figures").exists() else 0
-        with workers_importing("mvpa_pairs.report.build", n_drawing):
-            failed = run_group(folders, cores)
-        progress("Group", 1, 2, "figures and report")
-        if report:
-            from mvpa_pairs.report.build import write_report
-
-            page = write_report(out, cores)
-        progress("Group", 2, 2, "")
-    return failed, page
+    outcome = StudyOutcome(out, list(run.outcomes.values()), has_group, page if has_group else None, run.warnings())
+    if last and not outcome.failures:
+        last.remember([list(run.outcomes), outcome.warnings])
+    return outcome

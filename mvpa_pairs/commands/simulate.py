@@ -35,6 +35,7 @@ from mvpa_pairs.simulate.population import LEVELS
 from mvpa_pairs.simulate.subject import Subject
 from mvpa_pairs.space.images import grid_of
 from mvpa_pairs.study.analyses.catalogue import load_results
+from mvpa_pairs.tables import FILES
 
 
 def simulate_dataset(
@@ -204,7 +205,7 @@ def _outline_of(folder: str | PathLike[str], voxel_mm: float | None) -> StudyOut
 
 def _voxel_size_mm(results: Results) -> float:
     """The side of a cube with the volume of the study's voxels, so that a searchlight holds about as many."""
-    files = results.tables["files"]
+    files = results[FILES]
     mask = next(files[files.kind == "mask"].itertuples(), None)
     grid = grid_of(results.image(mask)) if mask else None
     if grid is None or (grid.mesh_sizes and not grid.meshes):

@@ -15,6 +15,7 @@ from mvpa_pairs.glm.fixed_effects import TMap, fixed_effects_t, share_among_runs
 from mvpa_pairs.glm.run_probe import RunFindings, RunProbe, find_copy
 from mvpa_pairs.glm.time_series import GRAND_MEAN, TimeSeries, grand_mean, sample_run
 from mvpa_pairs.patterns import Patterns, packed
+from mvpa_pairs.screening.copies import refuse_copies
 from mvpa_pairs.screening.unlike_runs import MOST_STRENGTH_RATIO, refuse_failed_masks
 from mvpa_pairs.space.base import Space
 
@@ -184,8 +185,5 @@ class SubjectFit:
         """Once all are fitted. Refuses a copy, and a run that lacks much of the brain."""
         found = [self._findings[index] for index in range(len(self._runs))]
         refuse_failed_masks([each.has_data for each in found], [Path(run.path).name for run in self._runs])
-        if pair := find_copy(found):
-            first, second = (Path(self._runs[index].path) for index in pair)
-            cause = f"It holds the same data as {first.name}, so one run would count twice."
-            raise InputError(cause, path=second, fix="Restore the right file, or leave one out with [exclude] runs.")
+        refuse_copies((Path(self._runs[index].path), "the same noise") for index in find_copy(found) or ())
         return found

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mvpa_pairs.combination.corrected.pooling import pool
-from mvpa_pairs.combination.corrected.subject_weights import judge_weights
+from mvpa_pairs.combination.corrected.pooling import Pooled, pool
+from mvpa_pairs.combination.corrected.pseudo_values import FEWEST_FOR_GROUP
+from mvpa_pairs.combination.corrected.region import ellipse, squared_radius
 from mvpa_pairs.combination.corrected.terms import MAX_WEIGHT, MIN_WEIGHT
 from mvpa_pairs.combination.corrected.verdict import Verdict, judge
 from mvpa_pairs.combination.published.regression import regress_pairs
@@ -158,4 +159,9 @@ def _published(patterns: Patterns, design: PairDesign) -> list[float]:
 
 
 def _judge_published(weights: list[list[float]]) -> Verdict:
-    return judge_weights([MAX_WEIGHT, MIN_WEIGHT], np.array(weights), np.zeros((len(weights), 2)))
+    """By Hotelling's ellipse around the subjects' mean. Of a few subjects, the mean is taken as it is."""
+    known = np.array([own for own in weights if np.isfinite(own).all()])
+    if 2 * (n := len(known)) <= len(weights):
+        return judge(Pooled(len(weights)))
+    covariance = np.cov(known.T) / n * squared_radius(2, n - 1) if n >= FEWEST_FOR_GROUP else np.zeros((2, 2))
+    return judge(Pooled(n, region=ellipse(known.mean(axis=0), covariance)))

@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mvpa_pairs.errors import InputError
 from mvpa_pairs.io.ledger import marker_of, remove_ours, telling_what_is_set_aside
 from mvpa_pairs.io.results.folder import RESOLVED_CONFIG, Results
 from mvpa_pairs.report import wording
 from mvpa_pairs.report.contents import Chapter
 from mvpa_pairs.report.figures.brain_views import about_anatomy, parcel_maps
-from mvpa_pairs.report.figures.drawing import ReportFigure, collecting_afterwards, draw_figures, figure_numbers
+from mvpa_pairs.report.figures.drawing import ReportFigure, collecting_afterwards, drawing, figure_numbers
 from mvpa_pairs.report.methods import write_methods
 from mvpa_pairs.report.page.chapters import chapters, quality_figures, topics
 from mvpa_pairs.report.page.html import write_page
@@ -28,12 +29,12 @@ from mvpa_pairs.report.shown_rois import with_shown_rois
 from mvpa_pairs.report.text.finding import finding
 from mvpa_pairs.study.analyses.catalogue import load_results
 from mvpa_pairs.study.analyses.decoding import AVERAGED, tested_on_averages
-from mvpa_pairs.tables import ONLY_TASK
+from mvpa_pairs.study.analyses.rule import RULE
+from mvpa_pairs.tables import COVARIATES, FORMAT_VERSION, GROUPS, ONLY_TASK, ROIS, STATS
 
 # The page opens with the first of these that the study has.
-_OPENING_FIGURES = ("summary", "plane", "constituent_weights", "accuracy_matrix", "responses")
-# Where the rule was fitted and had too little signal, uncorrected weights would be noise too.
-_OPENING_WITH_POOLED_RULE = ("summary", "plane", "reliability", "responses")
+_OPENING_WITH_RULE = ("summary", "plane", "reliability", "responses")
+_OPENING_WITHOUT = ("accuracy_matrix", "responses")
 _LINKS = {"results": "results.md", "methods": "methods.md", "settings": RESOLVED_CONFIG, "tables": "group/"}
 
 
@@ -44,7 +45,7 @@ def write_report(out: str | PathLike[str], n_jobs: int = 1) -> Path:
     Parameters
     ----------
     out : path
-        A finished results folder, of this release or an earlier one.
+        A finished results folder. One of format 2 keeps its methods.md, which describes the release that made it.
     n_jobs : int
         The number of processes that draw, or -1 for all cores.
 
@@ -58,6 +59,9 @@ def write_report(out: str | PathLike[str], n_jobs: int = 1) -> Path:
     >>> mp.report.write_report("results")  # doctest: +SKIP
     """
     results = _in_order_of_config(load_results(out))
+    if results.format_version == 1:
+        cause = "These results are of format 1, whose verdicts came from an earlier method, and cannot be drawn again."
+        raise InputError(cause, path=results.folder, fix="Run the study again, with `mvpa-pairs run`.")
     marker_of(results.folder, "results").touch()
     with telling_what_is_set_aside(results.folder):
         return _write(results, n_jobs)
@@ -69,17 +73,13 @@ def _write(whole: Results, n_jobs: int) -> Path:
     remove_ours([page])
     contents, maps, checks = topics(results), parcel_maps(whole), quality_figures(results)
     figures = [*maps, *(figure for topic in contents for figure in topic.figures), *checks]
-    texts: dict[str, Any] = {}
-    pages = draw_figures(
-        figures,
-        results.folder / "figures",
-        results.simulated,
-        n_jobs,
-        meanwhile=lambda: texts.update(_write_texts(whole, results, contents)),
-    )
+    with drawing(figures, results.folder / "figures", results.simulated, n_jobs) as pages:
+        if whole.format_version == FORMAT_VERSION:
+            write_methods(whole, results.folder / "methods.md")
+        texts = _texts_of_page(whole, results, contents)
     pngs = {each.name: png for own in pages.values() for each, png in own.items()}
     drawn = [each for own in pages.values() for each in own]
-    wanted = _OPENING_WITH_POOLED_RULE if len(whole.tables["rule"]) else _OPENING_FIGURES
+    wanted = _OPENING_WITH_RULE if len(whole[RULE]) else _OPENING_WITHOUT
     opening = [each for stem in wanted for each in drawn if each.stem == stem][:1]
     numbers = figure_numbers([*opening, *(each for each in drawn if each not in opening)])
     write_results_text(whole, results.folder / "results.md", numbers)
@@ -103,29 +103,28 @@ def _write(whole: Results, n_jobs: int) -> Path:
     )
 
 
-def _write_texts(whole: Results, results: Results, contents: Sequence[Topic]) -> dict[str, Any]:
-    """Write methods.md, and return those of the page's values that need no figure."""
-    write_methods(whole, results.folder / "methods.md")
-    slopes = set(whole.tables["covariates"].dropna(subset="value").covariate)
+def _texts_of_page(whole: Results, results: Results, contents: Sequence[Topic]) -> dict[str, Any]:
+    """Those of its values that need no figure."""
+    slopes = set(whole[COVARIATES].dropna(subset="value").covariate)
     published = [family for topic in contents if topic.chapter == Chapter.PUBLISHED for family in topic.families]
     return {
         "facts": _facts(whole),
         "finding": finding(whole),
-        "planned": planned_table(whole.tables["stats"], slopes),
-        "n_rois": whole.tables["rois"].roi.nunique(),
-        "n_shown": results.tables["rois"].roi.nunique(),
+        "planned": planned_table(whole[STATS], slopes),
+        "n_rois": whole[ROIS].roi.nunique(),
+        "n_shown": results[ROIS].roi.nunique(),
         "rois": (rois := roi_table(whole)),
         "sortable": rois.folded,
         "accuracy_note": f"{AVERAGED}." * tested_on_averages(whole),
         "anatomy": about_anatomy(results),
-        "tests": family_tables(results.tables["stats"], published, slopes),
+        "tests": family_tables(results[STATS], published, slopes),
         "quality": quality_checks(results),
     }
 
 
 def _facts(results: Results) -> list[str]:
     """The study's size, for the line under the title."""
-    rois, sizes = results.tables["rois"], results.tables["groups"].group.value_counts().sort_index()
+    rois, sizes = results[ROIS], results[GROUPS].group.value_counts().sort_index()
     groups = f" ({', '.join(f'{name}: {n}' for name, n in sizes.items())})" * bool(len(sizes))
     tasks = wording.listed([task for task in rois.task.unique() if task != ONLY_TASK], 6)
     facts = [wording.count(len(results.subjects), "subject") + groups, tasks, wording.count(rois.roi.nunique(), "ROI")]
@@ -147,7 +146,7 @@ def _ranked(names: pd.Series, order: Sequence[str]) -> np.ndarray:
 def _in_order_of_config(results: Results) -> Results:
     """Tasks and ROIs in the order that the user listed them, so that all figures and tables agree."""
     listed = {"task": results.settings["input"].get("task", []), "roi": list(results.settings.get("rois", {}))}
-    found = {key: sorted(set(results.tables["rois"][key]), key=_by_its_numbers) for key in listed}
+    found = {key: sorted(set(results[ROIS][key]), key=_by_its_numbers) for key in listed}
     orders = {key: list(dict.fromkeys([*names, *found[key]])) for key, names in listed.items()}
 
     def ordered(table: pd.DataFrame) -> pd.DataFrame:

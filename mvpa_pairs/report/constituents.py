@@ -2,10 +2,10 @@
 
 import pandas as pd
 
+from mvpa_pairs.combination.corrected.subject_weights import MOST_PAIRS_APART
 from mvpa_pairs.combination.published.across_voxels import weight_term, weights_by_part
 from mvpa_pairs.design import PairDesign, ordinal
 from mvpa_pairs.stats.scores import KEYS
-from mvpa_pairs.study.analyses.constituents import MOST_PAIRS_APART
 
 CORRECTED, UNCORRECTED = "corrected", "uncorrected"
 
@@ -46,7 +46,7 @@ def names_of_maps(design: PairDesign) -> dict[tuple[str, str], str]:
 def constituent_scores(weights: pd.DataFrame, design: PairDesign | None) -> pd.DataFrame:
     """task, roi, subject, method, constituent, value: each subject's mean of the weights that share a name.
 
-    `weights` are the rows of part_weights or of constituent_weights. With no design they go by their singles.
+    `weights` are the rows of part_weights or of `regress_across_voxels`. With no design they go by their singles.
     """
     if "single" not in weights:
         by_order = {pair: [f"{ordinal(slot)} single" for slot in range(2)] for pair in weights["pair"]}

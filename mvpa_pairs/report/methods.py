@@ -19,7 +19,7 @@ from mvpa_pairs.rois.search_regions import SEARCH_REGIONS, regions_cut_from
 from mvpa_pairs.stats.between_subjects import LINEAR_MODEL
 from mvpa_pairs.stats.comparisons import OTHER_ROIS
 from mvpa_pairs.stats.inference import ANOVA
-from mvpa_pairs.tables import ONLY_TASK, UNFINISHED_STEPS
+from mvpa_pairs.tables import ONLY_TASK, ROIS, STATS, UNFINISHED_STEPS
 
 
 def write_methods(results: Results, path: Path) -> None:
@@ -48,7 +48,7 @@ def write_methods(results: Results, path: Path) -> None:
         Markup(templates.from_string(section.methods).render(shared | section.facts(results)))
         for section in sections_that_ran(results)
     ]
-    tables, stats = results.tables, results.tables["stats"]
+    stats = results[STATS]
     text = templates.get_template("methods.md").render(
         shared,
         sections=sections,
@@ -58,7 +58,7 @@ def write_methods(results: Results, path: Path) -> None:
         has_anova=(stats.test == ANOVA).any(),
         has_supplied_rois=any(_supplied_files(roi) for roi in results.settings.get("rois", {}).values()),
         has_linear_model=(stats.test == LINEAR_MODEL).any(),
-        compared_with_rest=stats.roi.isin([f"{roi} vs {OTHER_ROIS}" for roi in set(tables["rois"].roi)]).any(),
+        compared_with_rest=(stats.second == OTHER_ROIS).any(),
         groups=group_sizes(results),
         planned=[row.effect for row in planned_rows(results)],
         alpha=wording.ALPHA,
@@ -80,10 +80,10 @@ def _joined_lines(text: str) -> str:
 
 def _roi_definitions(results: Results) -> list[str]:
     """A sentence for each ROI of the config, with its size."""
-    sections, sizes = results.settings.get("rois", {}), results.tables["rois"]
+    sections, sizes = results.settings.get("rois", {}), results[ROIS]
     sentences = []
     for name, roi in sections.items():
-        clauses = ", ".join(_clauses(roi, sections, results.format_version))
+        clauses = ", ".join(_clauses(roi, sections))
         if roi.get("each_label"):
             rows = sizes[sizes.roi.str.startswith(f"{name}_") & ~sizes.roi.isin(sections) & (sizes.n_voxels > 0)]
             size = [wording.count(rows.roi.nunique(), "ROI")]
@@ -98,7 +98,7 @@ def _roi_definitions(results: Results) -> list[str]:
     return sentences
 
 
-def _clauses(roi: dict[str, Any], sections: dict[str, Any], format_version: int) -> list[str]:
+def _clauses(roi: dict[str, Any], sections: dict[str, Any]) -> list[str]:
     labels = f"the values {wording.listed(roi['labels'])} of " if roi.get("labels") else ""
     if roi.get("each_label"):
         labels = f"each of {labels}" if labels else "each label of "
@@ -112,9 +112,7 @@ def _clauses(roi: dict[str, Any], sections: dict[str, Any], format_version: int)
     else:
         clauses = [f"the union of {wording.listed(roi['union'])}"]
     if within := roi.get("within"):
-        region_or_mask = (
-            _boxes(within, format_version) if within in list(SEARCH_REGIONS) else f"the mask {_paths(within)}"
-        )
+        region_or_mask = _boxes(within) if within in list(SEARCH_REGIONS) else f"the mask {_paths(within)}"
         clauses.append(f"within {'' if 'mask' in roi else labels}{region_or_mask}")
     if side := roi.get("hemisphere"):
         clauses.append(f"in the {side} hemisphere")
@@ -126,9 +124,7 @@ def _clauses(roi: dict[str, Any], sections: dict[str, Any], format_version: int)
     return clauses
 
 
-def _boxes(name: str, format_version: int) -> str:
-    if format_version == 1:
-        return f"the {name.replace('_', ' ')} region of version 0.1 of the software"
+def _boxes(name: str) -> str:
     boxes = [
         ", ".join(
             f"{axis} {wording.number(low, 0)} to {wording.number(high, 0)}"

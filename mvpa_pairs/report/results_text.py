@@ -13,7 +13,7 @@ from mvpa_pairs.report.text.markdown import SIMULATED, as_markdown_table, as_mar
 from mvpa_pairs.report.text.narrator import Narrator
 from mvpa_pairs.report.text.planned import planned_assumptions, planned_rows, planned_sentence
 from mvpa_pairs.report.wording import count, listed
-from mvpa_pairs.tables import UNFINISHED_STEPS
+from mvpa_pairs.tables import NOTES, ROIS, STATS, UNFINISHED_STEPS
 
 _ABOUT_PUBLISHED = (
     "These exploratory analyses are for comparison with earlier papers. Noise biases them, so no conclusion rests "
@@ -63,7 +63,7 @@ def results_text(results: Results, figures: Mapping[str, int]) -> str:
 
 def _overview(narrator: Narrator) -> Iterator[str]:
     results = narrator.results
-    places, notes = results.tables["rois"], results.tables["notes"]
+    places, notes = results[ROIS], results[NOTES]
     n_rois = places.roi.nunique()
     rois = f"one ROI, {places.roi.iloc[0]}" if n_rois == 1 else count(n_rois, "ROI")
     tasks = f", in the tasks {listed(places.task.unique())}" * narrator.has_tasks
@@ -72,7 +72,7 @@ def _overview(narrator: Narrator) -> Iterator[str]:
         yield f"The analysis failed or was not run for {count(unfinished, 'further subject')}."
     if len(narrator.rois) < n_rois:
         yield f"The tables here show {len(narrator.rois)} of the ROIs, which were chosen without regard to the outcome."
-    if results.tables["stats"].p.notna().any():
+    if results[STATS].p.notna().any():
         among = "among the planned comparisons, or else " * bool(planned_rows(results))
         over = ", over all ROIs" * (n_rois > 1)
         yield f"The p values are Holm-corrected {among}within each kind of test and task{over}."

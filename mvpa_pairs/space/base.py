@@ -34,12 +34,20 @@ CORTEX = {"left": "CIFTI_STRUCTURE_CORTEX_LEFT", "right": "CIFTI_STRUCTURE_CORTE
 class Space(ABC):
     """Some places of a grid, which the rest of the package calls voxels and handles as vectors.
 
-    Get one from `patterns.space`, `as_space` or `grid_of`.
+    Get one from `patterns.space`, and give it wherever a mask is asked for. `len` counts its voxels. Its methods are
+    for the package's own use.
 
-    Attributes
+    Parameters
     ----------
     shape : tuple of int
         The shape of a frame.
+
+    Attributes
+    ----------
+    coordinates_mm : ndarray
+        [voxel, 3]: where each voxel is.
+    hemispheres : ndarray
+        int[voxel]: −1 in the left hemisphere, and 1 in the right.
     places : ndarray
         int[voxel], rising: each voxel's place in a flattened frame.
 

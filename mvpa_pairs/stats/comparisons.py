@@ -1,6 +1,6 @@
 """Scores of two ROIs or two tasks, set side by side for a within-subject test."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
@@ -27,7 +27,7 @@ class Question(NamedTuple):
 
 def side_differences(measures: Sequence[str]) -> list[GroupEffect]:
     """Each measure on the first side minus the same on the second."""
-    return [difference((SIDES[0], measure), (SIDES[1], measure), measure) for measure in measures]
+    return [difference((SIDES[0], each), (SIDES[1], each), each)._replace(measure=each) for each in measures]
 
 
 def interaction(first: str, second: str) -> GroupEffect:
@@ -40,31 +40,30 @@ def between_rois(scores: pd.DataFrame) -> pd.DataFrame:
     """Columns (side, cell), with "A vs B" as the ROI: every two ROIs or, if they are many, each and the rest's mean."""
     rois = sorted(scores.index.unique("roi"))
     if len(rois) <= MAX_ROIS_COMPARED_IN_TWOS:
-        return _stacked([_side_by_side(scores, "roi", two) for two in combinations(rois, 2)])
+        return _side_by_side("roi", dict.fromkeys(combinations(rois, 2), scores))
     by_subject = scores.groupby(["task", "subject"])
     n_others = by_subject.transform("count") - 1
     rest = (by_subject.transform("sum") - scores) / n_others.where(n_others > 0)
-    return pd.concat([scores, rest], axis=1, keys=SIDES).rename(index=f"{{}} vs {OTHER_ROIS}".format, level="roi")
+    both = pd.concat([scores, rest], axis=1, keys=SIDES).rename(index=f"{{}} vs {OTHER_ROIS}".format, level="roi")
+    return _with_sides(both, "roi", [(roi, OTHER_ROIS) for roi in rois])
 
 
 def between_tasks(table: pd.DataFrame, items: list[str], score: Callable[[pd.DataFrame], pd.DataFrame]) -> pd.DataFrame:
     """Columns (side, cell), with "A vs B" as the task, scored on the `items` that a subject has in both tasks."""
-    return _stacked(list(_tasks_in_twos(table, items, score)))
+    twos = combinations(sorted(table["task"].unique()), 2)
+    return _side_by_side("task", {two: score(in_every(table, "task", two, ["roi", "subject", *items])) for two in twos})
 
 
-def _tasks_in_twos(
-    table: pd.DataFrame, items: list[str], score: Callable[[pd.DataFrame], pd.DataFrame]
-) -> Iterator[pd.DataFrame]:
-    for two in combinations(sorted(table["task"].unique()), 2):
-        scores = score(in_every(table, "task", two, ["roi", "subject", *items]))
-        if not scores.empty:
-            yield _side_by_side(scores, "task", two)
+def _side_by_side(level: str, by_two: Mapping[tuple[str, str], pd.DataFrame]) -> pd.DataFrame:
+    sides = {
+        " vs ".join(two): pd.concat([scores.xs(name, level=level) for name in two], axis=1, keys=SIDES)
+        for two, scores in by_two.items()
+        if not scores.empty
+    }
+    return _with_sides(pd.concat(sides, names=[level]).reorder_levels(KEYS), level, by_two) if sides else pd.DataFrame()
 
 
-def _side_by_side(scores: pd.DataFrame, level: str, two: tuple[str, str]) -> pd.DataFrame:
-    sides = pd.concat([scores.xs(name, level=level) for name in two], axis=1, keys=SIDES)
-    return pd.concat({" vs ".join(two): sides}, names=[level]).reorder_levels(KEYS)
-
-
-def _stacked(comparisons: list[pd.DataFrame]) -> pd.DataFrame:
-    return pd.concat(comparisons) if comparisons else pd.DataFrame()
+def _with_sides(scores: pd.DataFrame, level: str, twos: Iterable[tuple[str, str]]) -> pd.DataFrame:
+    """With the two names behind each "A vs B", so that nobody has to read them out of it."""
+    scores.attrs = {"between": level, "sides": {" vs ".join(two): two for two in twos}}
+    return scores

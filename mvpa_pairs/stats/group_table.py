@@ -14,15 +14,19 @@ from mvpa_pairs.tables import EXPLORATORY, STATS, ResultTable
 def answer_questions(questions: Iterable[Question], tasks: Collection[str]) -> pd.DataFrame:
     """A row a test. Families come in the order asked, with comparisons of `tasks` and then the controls last."""
     asked = list(questions)
-    stats = pd.DataFrame(
-        [row for each in asked for row in _answers(each)], columns=[*STATS.keys, "against", *Outcome._fields]
-    )
-    stats = stats.astype(dict.fromkeys(["against", *Outcome._fields], float) | {"n": int})
-    stats = stats.assign(**dict.fromkeys(STATS.text, "") | {"status": EXPLORATORY})
+    columns = [*STATS.keys, "against", *Outcome._fields, "measure", "between", "first", "second"]
+    stats = as_stats(pd.DataFrame([row for each in asked for row in _answers(each)], columns=columns), EXPLORATORY)
     stats["p_corrected"] = stats.groupby(["family", "task"])["p"].transform(lambda p: holm(p.to_numpy()))
     families = list(dict.fromkeys(question.family for question in asked))
-    order = {"control": stats.roi == "", "between": ~stats.task.isin(tasks), "place": stats.family.map(families.index)}
+    order = {"control": stats.roi == "", "of_tasks": ~stats.task.isin(tasks), "place": stats.family.map(families.index)}
     return stats.assign(**order).sort_values([*order, "task", "roi"], kind="stable", ignore_index=True)[STATS.columns]
+
+
+def as_stats(rows: pd.DataFrame, status: str) -> pd.DataFrame:
+    """With every column of stats.tsv."""
+    stats = rows.reindex(columns=STATS.columns).assign(status=status)
+    stats[list(STATS.text)] = stats[list(STATS.text)].astype(object).fillna("")
+    return stats.astype(dict.fromkeys(STATS.values, float) | {"n": int})
 
 
 def _answers(question: Question) -> Iterator[tuple]:
@@ -33,12 +37,15 @@ def _answers(question: Question) -> Iterator[tuple]:
     values = scores.to_numpy(dtype=float)
     places = {cell: place for place, cell in enumerate(scores.columns)}
     testable = [effect for effect in effects if all(cell in places for cell in effect.cells)]
-    for (task, roi), subjects in scores.groupby(["task", "roi"]).indices.items():
+    between, sides_of = scores.attrs.get("between"), scores.attrs.get("sides")
+    for (task, roi), subjects in pd.Series(index=scores.index).groupby(["task", "roi"]).indices.items():
+        sides = (between, *sides_of[task if between == "task" else roi]) if sides_of else ()
         for effect in testable:
             cells = values[np.ix_(subjects, [places[cell] for cell in effect.cells])]
             complete = cells[~np.isnan(cells).any(axis=1)]
             if len(complete) > 1:
-                yield family, effect.test, task, roi, effect.name, effect.null, *effect.outcome(complete)
+                tested = effect.measure, *(sides or effect.sides or ("", "", ""))
+                yield family, effect.test, task, roi, effect.name, effect.null, *effect.outcome(complete), *tested
 
 
 def testable_rows(declared: ResultTable, table: pd.DataFrame | None) -> pd.DataFrame:

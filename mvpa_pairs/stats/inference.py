@@ -37,6 +37,10 @@ class GroupEffect(NamedTuple):
     cells: Sequence[Any]
     weights: Sequence[float] | None
     null: float = 0.0
+    measure: str = ""
+    """The score that is tested, if it is one."""
+    sides: tuple[str, ...] = ()
+    """What the score is compared between, such as "pair_type", and then the first and the second of those."""
 
     def outcome(self, scores: np.ndarray) -> Outcome:
         """The test on scores[subject, cell], for two or more subjects. With no variance between them, p is NaN."""
@@ -47,11 +51,12 @@ class GroupEffect(NamedTuple):
 
 
 def against(cell: str, null: float, null_name: str | None = None) -> GroupEffect:
-    return GroupEffect(f"{cell} against {null_name or format(null, 'g')}", ONE_SAMPLE, [cell], [1.0], null)
+    return GroupEffect(f"{cell} against {null_name or format(null, 'g')}", ONE_SAMPLE, [cell], [1.0], null, cell)
 
 
 def difference(first: Hashable, second: Hashable, name: str | None = None) -> GroupEffect:
-    return GroupEffect(name or f"{first} − {second}", PAIRED, [first, second], [1.0, -1.0])
+    sides = ("score", first, second) if isinstance(first, str) and isinstance(second, str) else ()
+    return GroupEffect(name or f"{first} − {second}", PAIRED, [first, second], [1.0, -1.0], sides=sides)
 
 
 def two_level_anova(factors: Mapping[str, Sequence[Hashable]]) -> dict[tuple[str, ...], GroupEffect]:

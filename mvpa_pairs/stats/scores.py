@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from mvpa_pairs.design import ALL_PAIRS, PairDesign
+from mvpa_pairs.design import PairDesign
 
 KEYS = ["task", "roi", "subject"]
 
@@ -73,12 +73,9 @@ def pairs_and_singles(responses: pd.DataFrame, design: PairDesign) -> pd.DataFra
     return mean_of_groups(responses, {"pairs": list(design.pairs), "singles": design.constituents}, "beta")
 
 
-def weight_scores(weights: pd.DataFrame, pair_type: str = ALL_PAIRS) -> pd.DataFrame:
-    """Each term of either method under its label, with the mean and the difference of the max and min weights."""
-    if "pair_type" in weights:
-        weights = weights[weights["pair_type"] == pair_type]
+def weight_scores(weights: pd.DataFrame) -> pd.DataFrame:
+    """Each term of the published method under its label, with the difference of the max and min weights."""
     scores = mean_by(weights, "term", "value").reindex(columns=list(TERM_LABELS))
-    scores[MEAN_WEIGHT] = (scores["max_weight"] + scores["min_weight"]) / 2
     scores[ASYMMETRY] = scores["max_weight"] - scores["min_weight"]
     return scores.rename(columns=TERM_LABELS)
 

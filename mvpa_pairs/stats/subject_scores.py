@@ -7,15 +7,16 @@ score was pooled with. It is "all" for everyone, and a score that needs no pooli
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from math import prod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from mvpa_pairs.design import ALL_PAIRS
 from mvpa_pairs.stats.between_subjects import EVERYONE, LINEAR_MODEL, Participants, Predictor, SubjectModel
+from mvpa_pairs.stats.group_table import as_stats
 from mvpa_pairs.stats.inference import ONE_SAMPLE, PAIRED, GroupEffect, Outcome, holm
-from mvpa_pairs.tables import EXPLORATORY, PLANNED, STATS
+from mvpa_pairs.tables import EXPLORATORY, PLANNED
 
 PLANNED_FAMILY = "Planned"
 BETWEEN_GROUPS = "{} between groups"
@@ -75,8 +76,12 @@ def participant_tests(scores: pd.DataFrame, participants: Participants, measure:
             else:
                 row |= {"family": WITH_COVARIATES.format(measure), "group": EVERYONE, "covariate": column}
                 row["effect"] = f"{term}: {column}, {' − '.join(levels) or 'slope'}"
-            rows.append(row | outcome._asdict())
-    stats = _as_stats(rows, EXPLORATORY).sort_values(["family", "task", "roi"], kind="stable", ignore_index=True)
+            between = "group" if column == participants.group else "covariate" * bool(levels)
+            tested = {"measure": term, "between": between} | dict(zip(("first", "second"), levels, strict=False))
+            rows.append(row | tested | outcome._asdict())
+    stats = as_stats(pd.DataFrame(rows), EXPLORATORY).sort_values(
+        ["family", "task", "roi"], kind="stable", ignore_index=True
+    )
     return stats.assign(p_corrected=stats.groupby(["family", "task"])["p"].transform(lambda p: holm(p.to_numpy())))
 
 
@@ -109,8 +114,8 @@ def planned_tests(
         test, outcome = _planned_test(scores, comparison, participants)
         labels = {key: _versus(getattr(comparison, key)) for key in (*_WITHIN_SUBJECT, "group")}
         labels |= {"family": PLANNED_FAMILY, "effect": name, "test": test, "covariate": comparison.covariate or ""}
-        rows.append(labels | {"against": comparison.against} | outcome._asdict())
-    stats = _as_stats(rows, PLANNED)
+        rows.append(labels | {"against": comparison.against, "measure": labels["term"]} | outcome._asdict())
+    stats = as_stats(pd.DataFrame(rows), PLANNED)
     return stats.assign(p_corrected=np.where(stats["p"].isna(), np.nan, holm(stats["p"].fillna(1).to_numpy())))
 
 
@@ -150,9 +155,3 @@ def _within_groups(scores: pd.DataFrame, participants: Participants) -> pd.DataF
 
 def _versus(names: Sequence[str]) -> str:
     return " vs ".join(names)
-
-
-def _as_stats(rows: list[dict[str, Any]], status: str) -> pd.DataFrame:
-    stats = pd.DataFrame(rows, columns=STATS.columns).assign(status=status)
-    stats[list(STATS.text)] = stats[list(STATS.text)].astype(object).fillna("")
-    return stats.astype(dict.fromkeys(STATS.values, float) | {"n": int})

@@ -13,7 +13,8 @@ from mvpa_pairs.stats.between_subjects import EVERYONE, Participants
 from mvpa_pairs.stats.group_table import testable_rows
 from mvpa_pairs.stats.subject_scores import Comparison, participant_tests, planned_tests
 from mvpa_pairs.study.analyses.catalogue import ANALYSES
-from mvpa_pairs.study.analyses.contract import Group, GroupStep, Measure
+from mvpa_pairs.study.analyses.contract import Measure
+from mvpa_pairs.study.analyses.group_steps import Group, GroupStep, uses
 from mvpa_pairs.study.config.comparison_settings import PlannedSection
 from mvpa_pairs.study.config.study import StudyConfig
 from mvpa_pairs.study.plan import SubjectPlan
@@ -67,15 +68,16 @@ def check_planned_names(plan: SubjectPlan, config: StudyConfig) -> None:
                 plan.unmatched[f"planned {name} {key} {value}"] = _unknown(name, key, value, known)
 
 
-def run_own_comparisons(group: Group) -> None:
+def run_comparisons(group: Group) -> None:
     """Add the subjects' groups and covariates, and the tests of [participants] and [planned], to the tables."""
     config = group.config
     if group.participants or config.planned:
         terms = _terms(config)
         comparisons = {name: _comparison(each, terms, group.tables) for name, each in config.planned.items()}
-        group.run("own comparisons", {}, _test, dict(group.tables), config.design, group.participants, comparisons)
+        group.run("comparisons", {}, _test, dict(group.tables), config.design, group.participants, comparisons)
 
 
+@uses("statsmodels")
 def _test(
     step: GroupStep,
     tables: Tables,

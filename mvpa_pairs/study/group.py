@@ -10,19 +10,19 @@ import tomli_w
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.errors import InputError, Problems
 from mvpa_pairs.io.bids.files import is_simulated
-from mvpa_pairs.io.results.clearing import retire_group_results
+from mvpa_pairs.io.results.clearing import clear_group_results
 from mvpa_pairs.io.results.folder import GROUP_RECORD, RESOLVED_CONFIG, refuse_changed_subjects, stamp_of
 from mvpa_pairs.io.results.tables import read_result_table, write_table
 from mvpa_pairs.io.writing import write_record, write_text
-from mvpa_pairs.provenance import versions
+from mvpa_pairs.provenance import OF_EVERY_STEP, OF_SOME_STEPS, versions
+from mvpa_pairs.screening.copies import refuse_copies
 from mvpa_pairs.study.analyses.catalogue import ANALYSES, SUBJECT_TABLES, TABLES, group_tests
-from mvpa_pairs.study.analyses.contract import Group, GroupStep
-from mvpa_pairs.study.comparisons import participants_of, run_own_comparisons
+from mvpa_pairs.study.analyses.group_steps import Group, GroupStep
+from mvpa_pairs.study.comparisons import participants_of, run_comparisons
 from mvpa_pairs.study.participant import SubjectOutcome
 from mvpa_pairs.study.reuse.output import Output
 from mvpa_pairs.study.reuse.steps import Digests, Steps
 from mvpa_pairs.study.reuse.subject_folder import SubjectFolder
-from mvpa_pairs.study.sources.run_quality import refuse_copies_between
 from mvpa_pairs.tables import FORMAT_VERSION, IN_ROI, NOTES, ROIS, RUNS, STATS, Tables
 
 
@@ -31,17 +31,20 @@ def run_group(folders: Sequence[SubjectFolder], n_jobs: int) -> list[SubjectOutc
     dataset, out, config = folders[0].dataset, folders[0].out, folders[0].config
     records = {folder.subject: folder.record() for folder in folders}
     finished = [folder for folder in folders if "files" in records[folder.subject]]
-    _refuse_stale(finished, records)
+    reasons = ((folder, folder.why_stale(records[folder.subject])) for folder in finished)
+    Problems(folder.stale_error(reason) for folder, reason in reasons if reason).raise_if_any()
     if not (analysed := [folder.subject for folder in finished if records[folder.subject]["tasks"]]):
         raise InputError(
             "No subject with runs has finished its analysis.", path=out, fix="Run the participant level first."
         )
     participants = participants_of(dataset, config, analysed)
-    retire_group_results(out, keep_maps=True)
+    clear_group_results(out, keep_maps=True)
     tables = {name: table.stack([]) for name, table in TABLES.items()}
     for table in SUBJECT_TABLES:
         tables[table.name] = table.stack(read_result_table(table, folder.tables_path) for folder in finished)
-    refuse_copies_between(tables[RUNS.name], "subject")
+    # Within a subject, copies were looked for already.
+    runs = tables[RUNS.name].dropna(subset="checksum").drop_duplicates(["subject", "checksum"]).itertuples()
+    refuse_copies((f"sub-{row.subject} (task {row.task}, {row.run})", row.checksum) for row in runs)
     space_labels = {records[subject]["space"] for subject in analysed}
     space_label = space_labels.pop() if len(space_labels) == 1 else None
     steps = Steps(out / "group", Digests(out / "group"), lambda step: None)
@@ -49,7 +52,7 @@ def run_group(folders: Sequence[SubjectFolder], n_jobs: int) -> list[SubjectOutc
     failed = _note_unfinished([folder for folder in folders if folder not in finished], records, group)
     for analysis in ANALYSES:
         analysis.in_group(group)
-    run_own_comparisons(group)
+    run_comparisons(group)
     if len(analysed) > 1:
         group.run("tests", {}, _test, dict(tables), config.design)
     steps.discard_unused()
@@ -63,7 +66,7 @@ def run_group(folders: Sequence[SubjectFolder], n_jobs: int) -> list[SubjectOutc
         "design": config.design.to_dict(),
         "space": space_label,
         "simulated": is_simulated(dataset),
-        "versions": versions(),
+        "versions": versions((*OF_EVERY_STEP, *OF_SOME_STEPS)),
         "tables": list(tables),
         "stamps": {folder.path.name: stamp_of(records[folder.subject]) for folder in finished},
     }
@@ -74,14 +77,6 @@ def run_group(folders: Sequence[SubjectFolder], n_jobs: int) -> list[SubjectOutc
 
 def _test(step: GroupStep, tables: Tables, design: PairDesign) -> None:
     step.add(STATS, group_tests(tables, design))
-
-
-def _refuse_stale(finished: Sequence[SubjectFolder], records: dict[str, Any]) -> None:
-    problems = Problems()
-    for folder in finished:
-        if reason := folder.why_stale(records[folder.subject]):
-            problems.add(folder.stale_error(reason))
-    problems.raise_if_any()
 
 
 def _note_unfinished(folders: Sequence[SubjectFolder], records: dict[str, Any], group: Group) -> list[SubjectOutcome]:

@@ -18,8 +18,9 @@ from mvpa_pairs.study.config.study import StudyConfig
 
 ConfigSource = StudyConfig | Mapping[str, Any] | str | PathLike[str]
 
-_OWN_SECTIONS: dict[str, Any] = {name: (kind | None, None) for each in ANALYSES for name, kind in each.settings.items()}
-_WholeConfig = create_model("_WholeConfig", __base__=StudyConfig, __module__=__name__, **_OWN_SECTIONS)
+_OWN_SECTIONS = {name: kind for each in ANALYSES for name, kind in each.settings.items()}
+_FIELDS: dict[str, Any] = {name: (kind | None, None) for name, kind in _OWN_SECTIONS.items()}
+_WholeConfig = create_model("_WholeConfig", __base__=StudyConfig, __module__=__name__, **_FIELDS)
 
 _FIX_FOR_LINE = {
     r"[“”‘’„]": "Use straight quotes (\"), not a word processor's curly ones.",
@@ -61,6 +62,8 @@ def parse_config(values: Mapping[str, Any], folder: Path, path: Path | None = No
         except ValidationError as error:
             raise InputError.of(dict.fromkeys(map(_describe, error.errors()))) from None
         config.check_references()
+    for name, kind in _OWN_SECTIONS.items():
+        config = config.model_copy(update={name: kind.completed(getattr(config, name), config)})
     return config
 
 

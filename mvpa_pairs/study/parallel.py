@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
-from joblib import Parallel, delayed, parallel_config
+from joblib import parallel_config
 
 from mvpa_pairs.combination.corrected.moments import measure_moments
-from mvpa_pairs.compute import usable_cores, worker_processes, workers_preparing
+from mvpa_pairs.compute import start_tasks, usable_cores, worker_processes, workers_preparing
 from mvpa_pairs.decoding._solver.svm import compile_exact_stage, compile_fast_stages
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.errors import InputError
@@ -71,9 +72,8 @@ class Workers:
     def _start(
         self, function: Callable[[Item], Result], items: dict[int, Item], n_items: int
     ) -> Iterator[tuple[int, Result]]:
-        n_jobs = -1 if self.remote else min(self.cores, n_items)
-        parallel = Parallel(n_jobs, return_as="generator_unordered", batch_size=1, pre_dispatch="all")
-        return parallel([delayed(_numbered)(function, index, item) for index, item in items.items()])
+        tasks = [partial(_numbered, function, index, item) for index, item in items.items()]
+        return start_tasks(tasks, -1 if self.remote else min(self.cores, n_items), in_order=False)
 
 
 def _numbered(function: Callable[[Item], Result], index: int, item: Item) -> tuple[int, Result]:

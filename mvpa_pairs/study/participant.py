@@ -3,9 +3,9 @@
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import compress, groupby
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -14,8 +14,7 @@ from mvpa_pairs.errors import InputError
 from mvpa_pairs.io.results.access import sole_access
 from mvpa_pairs.io.results.tables import write_table
 from mvpa_pairs.study.analyses.catalogue import ANALYSES, SUBJECT_TABLES, TABLES
-from mvpa_pairs.study.analyses.contract import Roi
-from mvpa_pairs.study.analyses.roi_steps import Parcel, analyse_parcels
+from mvpa_pairs.study.analyses.roi_steps import Roi, analyse_rois
 from mvpa_pairs.study.config.study import StudyConfig
 from mvpa_pairs.study.plan import SubjectPlan, TaskPlan, Unmatched
 from mvpa_pairs.study.reuse.output import Output
@@ -106,28 +105,22 @@ def _analyse(ready: Readiness, n_jobs: int, announce: Callable[[str], None]) -> 
     # Taken before any voxel is read, so that a file edited during the run is noticed by the next one.
     inputs = folder.inputs_fingerprint(plan, digests)
     steps = Steps(folder.path, digests, announce)
-    overview, used_runs = Output(), {}
+    overview, used_runs, designs = Output(), {}, cache(folder.config.design.restricted_to)
     for note in plan.notes:
         overview.note(note.step, note.reason, task=note.task)
     measured = source_of(folder.dataset, folder.config).patterns(
         Measurement(folder, plan, steps, digests, overview, n_jobs)
     )
-    for (task, atlas), rois in groupby(measured, key=lambda data: (data.task, data.atlas)):
-        kind, sizes, parcels = Parcel if atlas else Roi, [], []
-        for data in rois:
+    for (task, saved_as), together in groupby(measured, key=lambda data: (data.task, data.shares or data.roi)):
+        sizes, rois = [], []
+        for data in together:
             used_runs[task] = data.run_labels
             sizes.append({"roi": data.roi, "n_voxels": data.patterns.n_voxels if data.patterns else 0, **data.lost})
-            if data.patterns is None:
-                continue
-            design = folder.config.design.restricted_to(data.patterns.conditions)
-            roi = kind(task, data.roi, data.patterns, data.residuals, design, plan.space, folder, steps, n_jobs)
-            if isinstance(roi, Parcel):
-                parcels.append(roi)
-                continue
-            for analysis in ANALYSES:
-                analysis.in_roi(roi)
-        analyse_parcels(atlas, parcels, ANALYSES)
-        count_voxels(overview, task, atlas, sizes)
+            if data.patterns is not None:
+                design = designs(tuple(data.patterns.conditions))
+                rois.append(Roi(task, data.roi, data.patterns, data.residuals, design, plan.space, folder))
+        analyse_rois(saved_as, rois, [analysis.in_roi for analysis in ANALYSES], steps, n_jobs)
+        _count_voxels(overview, pd.DataFrame(sizes), task=task, roi=saved_as)
     for planned in plan.tasks:
         _analyse_events(overview, planned, used_runs.get(planned.task, planned.run_labels), folder.config)
     steps.discard_unused()
@@ -161,17 +154,14 @@ _REASONS = {
 }
 
 
-def count_voxels(output: Output, task: str, atlas: str, rows: list[dict[str, Any]]) -> None:
-    """Add the rows of some ROIs to rois.tsv, and note their losses. The parcels of an `atlas` share one note."""
-    sizes = pd.DataFrame(rows)
-    output.add(ROIS, sizes.assign(task=task))
-    for name, own in [(atlas, sizes)] if atlas else sizes.groupby("roi", sort=False):
-        where, lost = {"task": task, "roi": str(name)}, own.reindex(columns=list(_REASONS)).sum()
-        if lost.any():
-            reasons = ", ".join(f"{int(lost[key]):,} {reason}" for key, reason in _REASONS.items() if lost[key])
-            kept = f"{own.n_voxels.sum():,} voxels were analysed, and {int(lost.sum()):,} were lost"
-            output.note("voxels", f"{kept}: {reasons}.", **where)
-        if (n_empty := (own.n_voxels == 0).sum()) and atlas:
-            output.note("ROI", f"{n_empty} of the {len(own)} parcels are empty, and were left out.", **where)
-        elif n_empty:
-            output.note("ROI", "The ROI is empty in this subject, and was left out.", **where)
+def _count_voxels(output: Output, sizes: pd.DataFrame, **where: str) -> None:
+    """Add the rows of some ROIs to rois.tsv, and note their losses. Those that share their files share one note."""
+    output.add(ROIS, sizes.assign(task=where["task"]))
+    if (lost := sizes.reindex(columns=list(_REASONS)).sum()).any():
+        reasons = ", ".join(f"{int(lost[key]):,} {reason}" for key, reason in _REASONS.items() if lost[key])
+        kept = f"{sizes.n_voxels.sum():,} voxels were analysed, and {int(lost.sum()):,} were lost"
+        output.note("voxels", f"{kept}: {reasons}.", **where)
+    if (n_empty := (sizes.n_voxels == 0).sum()) and len(sizes) > 1:
+        output.note("ROI", f"{n_empty} of the {len(sizes)} parcels are empty, and were left out.", **where)
+    elif n_empty:
+        output.note("ROI", "The ROI is empty in this subject, and was left out.", **where)

@@ -20,7 +20,7 @@ def read_pilot(
     """Each subject's betas in one task and ROI, the part of the design that the task shows, and where they are from."""
     folder = results.folder
     design = results.design if design is None else design
-    sizes, shown = results.tables[ROIS.name], results.tables[RUN_CONDITIONS.name]
+    sizes, shown = results[ROIS], results[RUN_CONDITIONS]
     sizes = sizes[(sizes.n_voxels > 0) & sizes.task.isin(shown.task[shown.condition.isin(design.pairs)])]
     if sizes.empty:
         raise InputError("No ROI of the pilot has responses to the design's pairs.", path=folder)
@@ -38,8 +38,8 @@ def read_pilot(
 
 
 def _patterns(results: Results, subject: str, task: str, roi: str) -> Patterns:
-    """The parcels of an atlas, and folders of format 1, have only the images of their betas."""
-    files = results.tables[FILES.name]
+    """Folders of earlier formats may have only the images of their betas."""
+    files = results[FILES]
     own = (files.kind == ROI_PATTERNS) & (files.subject == subject) & (files.task == task) & (files.roi == roi)
     row = next(files[own].itertuples(), None)
     if row is None and not (files.kind == "betas").any():

@@ -98,5 +98,5 @@ class RoiData:
     residuals: np.ndarray | SavedResiduals | None = None
     lost: dict[str, int] = field(default_factory=dict)
     """The voxels that it lost, by the column of rois.tsv that counts them."""
-    atlas: str = ""
-    """The section that it is a parcel of, if any."""
+    shares: str = ""
+    """The name of the files that it shares with other ROIs, as the parcels of an atlas do."""

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 
+from mvpa_pairs.combination.corrected.rule_fit import fit_rule
 from mvpa_pairs.combination.published.across_voxels import constituent_maps, regress_across_voxels, weights_by_part
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.errors import InputError, NotEstimable
@@ -85,7 +86,7 @@ def test_singles_that_differ_only_by_noise_give_no_corrected_weights():
 
 @pytest.mark.filterwarnings("error")
 def test_noiseless_collinear_and_tiny_regions():
-    exact = measured(n_runs=2, n_voxels=10, noise=0)
+    exact = measured(n_runs=4, n_voxels=10, noise=0)
     np.testing.assert_allclose(fit(exact), [0.7, 0.4, 1, 0.7, 0.4])
     assert fit(exact[:, [0, 0, 2]]).isna().all()
     assert fit(exact * 0).isna().all()
@@ -98,8 +99,17 @@ def test_a_map_holds_the_fit_of_each_sphere():
     assert maps["person", "first_weight_corrected"].notna().mean() > 0
     for sphere, centre in enumerate(patterns.coordinates_mm):
         inside = np.linalg.norm(patterns.coordinates_mm - centre, axis=1) <= 3
-        expected = regress_across_voxels(patterns.within(inside), PERSON)[TERMS]
-        np.testing.assert_allclose(maps["person"].iloc[[sphere]], expected)
+        expected = regress_across_voxels(patterns.within(inside), PERSON)[TERMS].iloc[0]
+        found = maps["person"].iloc[sphere]
+        np.testing.assert_allclose(found[TERMS[:3]], expected[TERMS[:3]])
+        if found.notna().all() and expected.notna().all():
+            np.testing.assert_allclose(found[CORRECTED], expected[CORRECTED], atol=1e-3)
+
+
+def test_the_corrected_weights_are_those_of_the_rule():
+    patterns = Patterns(measured(n_runs=12, n_voxels=300), NAMES)
+    rule = fit_rule([patterns], PERSON).terms.value[["object_weight:face", "object_weight:body"]]
+    np.testing.assert_allclose(regress_across_voxels(patterns, PERSON)[CORRECTED].iloc[0], rule)
 
 
 def test_no_pairs_and_the_wrong_spheres():

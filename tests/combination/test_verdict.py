@@ -1,12 +1,16 @@
+from types import SimpleNamespace
+
 import numpy as np
-import pandas as pd
 import pytest
 from statsmodels.stats.multivariate import test_mvmean as hotelling_test
 
 from analyses.independent_voxels import IndependentRoi
-from mvpa_pairs.combination.corrected.region import Plane, unrejected
-from mvpa_pairs.combination.corrected.subject_weights import estimate_weights_by_type, verdicts
-from mvpa_pairs.errors import InputError
+from mvpa_pairs.combination.corrected.pooling import Pooled
+from mvpa_pairs.combination.corrected.pseudo_values import Estimate
+from mvpa_pairs.combination.corrected.region import Plane, ellipse, unrejected
+from mvpa_pairs.combination.corrected.rule_fit import fit_rule
+from mvpa_pairs.combination.corrected.terms import Term
+from mvpa_pairs.combination.corrected.verdict import judge
 from mvpa_pairs.simulate.paper_design import paper_design
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -14,24 +18,18 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 PAPER = paper_design()
 
 
-def table_of(high, low, *, bias=0.0, offset=0.0, n=9, spread=0.01, half_width=0.03, n_failed=0):
-    """Subjects whose means are exactly the given terms."""
-    rng = np.random.default_rng(0)
-    terms = {"max_weight": high, "min_weight": low, "position_bias": bias, "offset": offset, "relative_offset": offset}
-    scatter = rng.normal(0, spread, (n, len(terms)))
-    values = pd.DataFrame(scatter - scatter.mean(axis=0) + list(terms.values()), columns=list(terms))
-    values.iloc[:n_failed] = np.nan
-    rows = values.rename_axis("subject").reset_index().melt("subject", var_name="term")
-    reason = np.where(rows.value.isna(), "Too noisy.", "")
-    rows = rows.assign(ci_low=rows.value - half_width, ci_high=rows.value + half_width, reason=reason)
-    return rows.assign(task="main", roi="LOC", pair_type="all")
+def verdict_on(high, low, *, bias=0.0, offset=0.0, n=9, half_width=0.03):
+    """Of a fit whose terms all have this 95 % interval, and whose region is a disc."""
+    values = {"gain": high + low, "asymmetry": high - low, "max_weight": high, "min_weight": low}
+    values |= {"position_bias": bias, "offset": offset, "relative_offset": offset}
+    pooled = Pooled(n, used=np.arange(n), degrees=1e6, has_asymmetry=True)
+    pooled.region = ellipse(np.array([high, low]), np.eye(2) * (1.4 * half_width) ** 2)
+    for name, value in values.items():
+        pooled.estimates[Term(name)] = Estimate(value, half_width / 1.96, np.full(n, value), "between pairs")
+    verdict = judge(pooled)
+    return SimpleNamespace(verdict=str(verdict), reason=verdict.reason)
 
 
-def verdict_on(*weights, **settings):
-    return verdicts(table_of(*weights, **settings)).iloc[0]
-
-
-@pytest.mark.parametrize("n", [1, 2, 3, 4, 9])
 @pytest.mark.parametrize(
     ("weights", "expected"),
     [
@@ -46,8 +44,8 @@ def verdict_on(*weights, **settings):
         ((0.7, -0.3), "none of the named rules"),
     ],
 )
-def test_each_part_of_the_plane_has_its_name(weights, expected, n):
-    assert verdict_on(*weights, n=n).verdict == expected
+def test_each_part_of_the_plane_has_its_name(weights, expected):
+    assert verdict_on(*weights).verdict == expected
 
 
 def test_the_reason_gives_the_numbers_and_speaks_of_voxels():
@@ -60,7 +58,7 @@ def test_the_reason_gives_the_numbers_and_speaks_of_voxels():
 def test_a_wide_region_does_not_hide_the_weighted_rules_that_it_holds():
     assert verdict_on(0.6, 0.38, n=1, half_width=0.1).verdict == "average or weighted"
     assert verdict_on(0.75, 0.75, n=1, half_width=0.2).verdict == "average or sum or weighted or sub-additive"
-    assert verdict_on(0.5, 0.5, spread=1).verdict == "cannot tell"
+    assert verdict_on(0.5, 0.5, half_width=0.6).verdict == "cannot tell"
 
 
 def test_an_offset_or_a_bias_is_named_when_its_interval_excludes_zero():
@@ -68,13 +66,6 @@ def test_an_offset_or_a_bias_is_named_when_its_interval_excludes_zero():
     assert verdict_on(1, 0, offset=-0.3, bias=0.2).verdict == "max with a position bias and an offset"
     assert "The leading part weighs 0.40 less than its partner." in verdict_on(0.5, 0.5, bias=-0.4).reason
     assert verdict_on(0.5, 0.5, offset=0.06, bias=0.06, n=1, half_width=0.07).verdict == "average"
-
-
-def test_most_subjects_must_have_weights():
-    assert "of 5 of 9 subjects" in verdict_on(1, 1, n_failed=4).reason
-    lost = verdict_on(1, 1, n_failed=5)
-    assert lost.verdict == "cannot tell"
-    assert lost.reason == "No weights could be estimated for 5 of 9 subjects. Subject 0: Too noisy."
 
 
 def test_the_region_holds_the_rules_whose_residual_moments_pass_hotellings_test():
@@ -93,16 +84,6 @@ def test_the_families_come_from_the_region_and_not_from_its_centre():
     assert verdict_on(0.81, 0.69, n=1, half_width=0.05).verdict == "weighted or sub-additive"
 
 
-def test_tables_with_few_rows_or_columns():
-    table = table_of(0.5, 0.5)
-    assert list(verdicts(table.iloc[:0]).columns) == ["task", "roi", "pair_type", "verdict", "reason"]
-    assert verdicts(table[table.term != "position_bias"].drop(columns="reason")).verdict[0] == "average"
-    with pytest.raises(InputError, match="lacks ci_low"):
-        verdicts(table.drop(columns="ci_low"))
-    with pytest.raises(InputError, match="twice"):
-        verdicts(pd.concat([table, table]))
-
-
 def test_from_patterns_to_verdicts():
     rules = {
         "sum": np.add,
@@ -111,11 +92,4 @@ def test_from_patterns_to_verdicts():
         "average with an offset": lambda a, b: (a + b) / 2 + 0.45,
     }
     rois = [IndependentRoi(PAPER, "skewed", n_voxels=500, second_gain=1.5, seed=seed) for seed in range(9)]
-    table = pd.concat(
-        estimate_weights_by_type(roi.patterns(rule), PAPER).assign(subject=subject, task=name, roi="LOC")
-        for subject, roi in enumerate(rois)
-        for name, rule in rules.items()
-    )
-    found = verdicts(table)
-    assert len(found) == 3 * len(rules)
-    assert list(found[found.pair_type == "all"].verdict) == list(rules)
+    assert [fit_rule([roi.patterns(rule) for roi in rois], PAPER).verdict for rule in rules.values()] == list(rules)

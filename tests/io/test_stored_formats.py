@@ -1,5 +1,6 @@
 """Configs and results as each format stored them, from simulated voxels. Never regenerate these files."""
 
+import shutil
 from pathlib import Path
 
 import pytest
@@ -47,3 +48,26 @@ def test_format_2_has_its_planted_weights_and_its_planned_test():
 @pytest.mark.parametrize("version", FORMATS)
 def test_the_stored_config_still_reads_its_data(version):
     assert mp.check_study(stored(version), stored(version) / "study.toml").problems == []
+
+
+def test_only_format_1_must_be_run_again_to_be_drawn(tmp_path):
+    for version in (1, 2):
+        shutil.copytree(stored(version) / "results", tmp_path / str(version))
+    with pytest.raises(mp.InputError, match="Run the study again"):
+        mp.report.write_report(tmp_path / "1")
+    assert mp.report.write_report(tmp_path / "2").exists()
+    assert not (tmp_path / "2" / "methods.md").exists(), (
+        "it would describe an estimator that did not make these results"
+    )
+
+
+@pytest.mark.parametrize("version", FORMATS)
+def test_a_stored_folder_is_run_again(version, tmp_path):
+    shutil.copytree(stored(version), tmp_path, dirs_exist_ok=True)
+    # Git keeps the tables, but not the marker that every release has left in its folders.
+    (tmp_path / "results" / ".mvpa-pairs-results").touch()
+    assert not mp.run_study(tmp_path, tmp_path / "results", tmp_path / "study.toml", n_jobs=1).failures
+    results = mp.load_results(tmp_path / "results")
+    assert results.format_version == FORMAT_VERSION
+    assert results.tables["part_weights"].groupby("single").weight.mean()["face"] == pytest.approx(0.7, abs=0.02)
+    assert not (tmp_path / "results" / "group" / "constituent_weights.tsv").exists()

@@ -52,7 +52,7 @@ def test_each_label_is_an_roi_of_the_subjects_who_have_it(study):
 
 def test_a_parcel_gives_what_an_roi_of_its_voxels_gives(study):
     _, results = study
-    for name in ("decoding", "clusters", "constituent_weights", "reliability", "rois", "rule"):
+    for name in ("decoding", "clusters", "part_weights", "reliability", "rois", "rule"):
         table = results.tables[name]
         parcel, alone = (
             table[table.roi == roi].drop(columns="roi").reset_index(drop=True) for roi in ("parc_3", "three")
@@ -62,7 +62,7 @@ def test_a_parcel_gives_what_an_roi_of_its_voxels_gives(study):
 
 
 def test_workers_that_share_an_atlas_write_the_same_files(study, tmp_path, monkeypatch):
-    monkeypatch.setattr("mvpa_pairs.study.analyses.roi_steps._PARCELS_WORTH_A_WORKER", 1)
+    monkeypatch.setattr("mvpa_pairs.study.analyses.roi_steps._ROIS_WORTH_A_WORKER", 1)
     monkeypatch.setattr("mvpa_pairs.study.analyses.rule._ROIS_WORTH_A_WORKER", 1)
     alone = study[1].folder
     (config,) = (path for path in alone.parent.rglob("*.toml") if alone not in path.parents)

@@ -176,7 +176,7 @@ def test_the_same_betas_as_a_table_and_as_surfaces_give_the_same_roi_results(tmp
     rois = f'[rois.V1]\n{mask}\nlabels = "V1"\n[rois.V2]\n{mask}\nlabels = 2'
     for kind in ("gifti", "cifti"):
         found = analyse(tmp_path / kind, rois, more=design).tables
-        for name in ("responses", "reliability", "decoding", "constituent_weights", "part_weights"):
+        for name in ("responses", "reliability", "decoding", "part_weights"):
             assert len(expected[name])
             pd.testing.assert_frame_equal(found[name], expected[name], atol=1e-5, obj=f"{name} from {kind}")
 

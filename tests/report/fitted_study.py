@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from mvpa_pairs.combination.corrected.moments import measure_moments
+from mvpa_pairs.combination.corrected.subject_weights import own_fits, own_weights
 from mvpa_pairs.io.results.folder import Results
 from mvpa_pairs.simulate.voxels import simulate_patterns
 from mvpa_pairs.stats.between_subjects import EVERYONE, Participants
@@ -17,6 +18,28 @@ from mvpa_pairs.study.loading import parse_config
 def simulated(design, rule, n=8, seed=0, **settings):
     settings = {"n_runs": 4, "n_voxels": 150, "reliability": 0.9} | settings
     return [simulate_patterns(design, rule, seed=seed + number, **settings) for number in range(n)]
+
+
+def rule_tables(rois, design, groups=(), rule=(0.66, 0.28)):
+    """The pipeline's tables of the rule, for the subjects, tasks and ROIs of the table `rois`."""
+    subjects = list(rois.subject.unique())
+    group_of = {subject: groups[place % len(groups)] for place, subject in enumerate(subjects) if groups}
+    tables = {"groups": pd.DataFrame(group_of.items(), columns=["subject", "group"])}
+    if not design.pairs:
+        return tables
+    patterns = simulated(design, rule, len(subjects), n_voxels=60, reliability=0.97)
+    moments = {name: measure_moments(each, design, by_type=True) for name, each in zip(subjects, patterns, strict=True)}
+    own = (own_weights(own_fits(each, design), design).assign(subject=name) for name, each in moments.items())
+    tables["weights_corrected"] = rois[["subject", "task", "roi"]].merge(pd.concat(own))
+    fits = rule_analysis.fitted_tables(moments, design)
+    for group in groups:
+        members = {name: each for name, each in moments.items() if group_of[name] == group}
+        fits += rule_analysis.fitted_tables(members, design, group)
+    places = rois[["task", "roi"]].drop_duplicates()
+    for table in rule_analysis.ANALYSIS.group_tables:
+        rows = pd.concat(fit[table] for fit in fits if table in fit)
+        tables[table.name] = table.stack([places.merge(rows, how="cross")])
+    return tables
 
 
 def fitted_study(design, places, participants=None, planned=None, jackknife=False):

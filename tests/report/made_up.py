@@ -1,4 +1,4 @@
-"""Results folders of random numbers around planted values, for any design and any names."""
+"""Results folders for any design and any names. The rule is really fitted, and the rest is random numbers."""
 
 from itertools import product
 
@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import tomli_w
 
-from mvpa_pairs.combination.corrected.subject_weights import verdicts
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.io.image_names import sidecar_of
 from mvpa_pairs.io.images.writing import write_image
@@ -18,8 +17,8 @@ from mvpa_pairs.simulate.paper_design import paper_design
 from mvpa_pairs.study.analyses.catalogue import TABLES, group_tests
 from mvpa_pairs.study.loading import parse_config
 from mvpa_pairs.tables import FORMAT_VERSION
+from tests.report.fitted_study import rule_tables
 
-CORRECTED = {"max_weight": 0.66, "min_weight": 0.28, "position_bias": 0, "offset": 0, "relative_offset": 0}
 UNCORRECTED = {"sum_intercept": 0.4, "sum_slope": 0.44, "sum_r2": 0.4, "weighted_intercept": 0.2, "weighted_r2": 0.55}
 UNCORRECTED |= {"max_weight": 0.5, "min_weight": 0.1}
 AFFINE = np.array([[-8.0, 0, 0, 76], [0, 8, 0, -108], [0, 0, 8, -56], [0, 0, 0, 1]])
@@ -56,10 +55,8 @@ def made_up_tables(design=None, n_subjects=5, tasks=("oneback",), rois=("LOC", "
         {"training": training, "a": a, "b": b, "pair_type": design.type_of(a, b), "accuracy": accuracy}
         for (training, accuracy), (a, b) in product(trainings.items(), design.pair_contrasts())
     ]
-    terms = product(["all", *design.pairs_by_type], CORRECTED.items())
-    corrected = crossed(cells, [{"pair_type": kind, "term": t, "value": v} for kind, (t, v) in terms], value=None)
     runs = {"run": ["run-1", "run-2", "run-3"]}
-    constituents = ["first_weight", "second_weight", "first_weight_corrected", "second_weight_corrected"]
+    parts = [{"pair": pair, **part._asdict()} for pair in design.pairs for part in design.parts(pair)]
     stimuli = sorted({"fixation", "pairs", *(f"singles {single.position}" for single in design.singles.values())})
     tables = {
         "rois": cells.assign(n_voxels=[1000 // (1 + rois.index(roi)) for roi in cells.roi]),
@@ -68,8 +65,8 @@ def made_up_tables(design=None, n_subjects=5, tasks=("oneback",), rois=("LOC", "
         "generalization": crossed(cells, design.generalizations(), accuracy=0.65),
         "clusters": crossed(searched, {"rank": range(1, 61)}, accuracy=0.7, **UNCORRECTED),
         "weights_uncorrected": crossed(searched, {"term": [*UNCORRECTED], "value": UNCORRECTED.values()}, value=None),
-        "weights_corrected": corrected.assign(ci_low=corrected.value - 0.1, ci_high=corrected.value + 0.1, reason=""),
-        "constituent_weights": crossed(cells, {"pair": [*design.pairs]}, r2=0.8, **dict.fromkeys(constituents, 0.5)),
+        "part_weights": crossed(cells, parts, r2=0.8, weight=0.5, weight_corrected=0.5).fillna(""),
+        **rule_tables(cells, design),
         "reliability": crossed(cells, [{}], reliability=0.8, noise_ceiling=0.6),
         "synthetic": crossed(cells, synthetic, accuracy=None),
         "runs": crossed(in_tasks, runs, mean_fd_mm=0.2, max_fd_mm=0.5, max_vif=2).assign(n_volumes=40, n_censored=1),
@@ -79,13 +76,13 @@ def made_up_tables(design=None, n_subjects=5, tasks=("oneback",), rois=("LOC", "
     }
     rules = ["average", "sum", "max", "min", "weighted"]
     outcomes = [
-        {"method": method, "true_rule": rule, "verdict": verdict, "share": share}
+        {"method": method, "true_rule": rule, "verdict": verdict, "share": share, "n_studies": 40}
         for method, rule in product(["corrected", "uncorrected"], rules)
         for verdict, share in ((rule, 0.9), ("cannot tell", 0.1))
     ]
     tables["recovery"] = crossed(cells[["task", "roi"]].drop_duplicates(), outcomes)
     tables = {name: TABLES[name].stack([tables[name]] if name in tables else []) for name in TABLES}
-    return tables | {"verdict": verdicts(tables["weights_corrected"]), "stats": group_tests(tables, design)}
+    return tables | {"stats": group_tests(tables, design)}
 
 
 def blob(centre, values=None, shape=(20, 24, 18)):

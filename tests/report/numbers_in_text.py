@@ -79,8 +79,6 @@ def _values(tables):
         ("model_fits", ["model"], ["correlation"]),
         ("synthetic", ["training"], ["accuracy"]),
         ("weights_uncorrected", ["term"], ["value"]),
-        ("weights_corrected", ["pair_type", "term"], ["value"]),
-        ("constituent_weights", [], ["first_weight", "second_weight"]),
         *(("part_weights", [owner], ["weight"]) for owner in ("position", "object", "role")),
     ):
         own = tables[name].groupby(["task", "roi", *by, "subject"])[columns].mean()

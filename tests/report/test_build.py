@@ -15,7 +15,7 @@ from mvpa_pairs.report import write_report
 from mvpa_pairs.report.figures import drawing
 from mvpa_pairs.report.page.chapters import topics
 from mvpa_pairs.study.analyses.catalogue import load_results
-from mvpa_pairs.study.analyses.rule import GAIN_TESTS, NO_RUNS_FAMILIES
+from mvpa_pairs.study.analyses.rule import NO_RUNS_FAMILIES
 from tests.report.inspecting import page_text
 from tests.report.made_up import awkward, made_up_tables, write_results
 from tests.stats.families import Family
@@ -109,7 +109,7 @@ def test_every_figure_and_every_test_is_on_the_page(awkward_page):
         *("single_decoding", "pair_decoding", "responses", "sum_regression", "weighted_regression", "synthetic"),
         *("synthetic_by_type", "plane", "weights", "weights_by_type", "recovery", "constituent_weights"),
         *("constituent_maps", "accuracy", "accuracy_matrix", "searchlight", "searchlight_subjects", "ratings"),
-        *("gaze", "rois", "roi_sizes", "reliability", "motion"),
+        *("gaze", "rois", "roi_sizes", "reliability", "motion", "summary", "biases", "rule_fits", "predictions"),
     }
 
 
@@ -118,7 +118,7 @@ def test_names_stay_text_and_nothing_is_hidden(awkward_page):
     assert "script" not in Elements(awkward_page).tags
     assert [path.name for path in awkward_page.parent.parent.iterdir()] == ["results"]
     opening = text[: text.index("Crosses are the named rules")]
-    for stated in ("Simulated data.", "No results for 1 subject: 99", "“weighted”", awkward("LOC")):
+    for stated in ("Simulated data.", "No results for 1 subject: 99", "a weighted rule", awkward("LOC")):
         assert stated in opening
     for stated in (awkward("The disk was full."), "run-4 moved too much.", "describes voxels", "the average the same"):
         assert stated in text
@@ -154,7 +154,7 @@ def test_every_family_of_tests_stands_with_its_figure(awkward_results):
     placed = [family for topic in topics(load_results(awkward_results)) for family in topic.families]
     measures = ("Rule", "Accuracy", "Representational similarity")
     of_participants = [f"{measure} {test}" for measure in measures for test in ("between groups", "and covariates")]
-    assert sorted(placed) == sorted([*Family, GAIN_TESTS, *NO_RUNS_FAMILIES, *of_participants])
+    assert sorted(placed) == sorted([*Family, *NO_RUNS_FAMILIES, *of_participants])
 
 
 @pytest.fixture(scope="module")

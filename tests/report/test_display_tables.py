@@ -44,9 +44,8 @@ def test_permutation_tests_are_counted():
 
 def test_quality_checks_say_which_runs_held_what_and_what_is_missing(tables, tmp_path):
     shown = tables["run_conditions"].query("not (run == 'run-3' and task == 'action' and condition == 'saw_plank')")
-    weights = tables["weights_corrected"].copy()
-    weights.loc[(weights.subject == "02") & (weights.roi == "PPA"), ["value", "reason"]] = np.nan, "Too noisy."
-    checks = quality_checks(results_with(tmp_path, tables, run_conditions=shown, weights_corrected=weights))
+    notes = pd.DataFrame({"subject": "02", "task": ["action", "oneback"], "roi": "PPA", "reason": "Too noisy."})
+    checks = quality_checks(results_with(tmp_path, tables, run_conditions=shown, notes=notes.assign(step="rule")))
     (held,) = (table for table in checks.subjects[0].tables if table.title.startswith("Which runs"))
     assert held.cells.to_numpy().tolist() == [
         ["oneback", "run-1, run-2, run-3", "all 20 conditions"],

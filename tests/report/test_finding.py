@@ -15,10 +15,8 @@ from mvpa_pairs.report.results_text import results_text
 from mvpa_pairs.report.text.finding import finding
 from mvpa_pairs.simulate.choices import PlantedRule, SeparateRuns
 from mvpa_pairs.simulate.paper_design import paper_design
-from mvpa_pairs.study.analyses.catalogue import load_results
 from mvpa_pairs.study.summary import leading_rois
 from tests.report.fitted_study import fitted_study, simulated
-from tests.report.made_up import made_up_tables, write_results
 
 ONE = PairDesign({"person": ["face", "body"]})
 STACKED = PairDesign(ONE.pairs, {"face": ("face", "above"), "body": ("body", "below")})
@@ -225,29 +223,3 @@ def test_the_leading_rois_are_the_planned_ones_and_owe_nothing_to_outcomes(summi
     assert finding(results).endswith("Of the 3 other ROIs, 2 allowed a sum alone and 1 allowed an average alone.")
     outcomes = {name: results.tables[name][:0] for name in ("rule", "verdict", "stats", "weights_corrected")}
     assert leading_rois(replace(results, tables=results.tables | outcomes)) == leading_rois(results)
-
-
-def test_a_verdict_of_format_1_is_quoted_with_its_weights(tmp_path):
-    tables = made_up_tables(rois=("LOC", "PPA"))
-    weights = tables["weights_corrected"].query("roi == 'LOC' or subject < '03'")
-    text = finding(load_results(write_results(tmp_path, tables | {"weights_corrected": weights})))
-    opening = "“weighted” in LOC and PPA: in 2 to 5 subjects, the corrected weight of the stronger part was #"
-    assert said(text, opening) == pytest.approx([0.66], abs=0.04)
-    assert "In PPA, this describes those subjects only." in text
-
-
-def test_one_subjects_corrected_weight_is_never_quoted_as_the_groups(tmp_path):
-    places = {"task": "main", "roi": "FFA"}
-    constituents = pd.DataFrame({"subject": list("12345"), "pair": "person", "first_weight": 0.7} | places)
-    constituents["second_weight"] = 0.4
-    constituents.loc[0, ["first_weight_corrected", "second_weight_corrected"]] = 1.93, -0.87
-    tables = {
-        "rois": constituents[["subject", *places]].assign(n_voxels=30),
-        "constituent_weights": constituents,
-        "verdict": pd.DataFrame([places | {"pair_type": "all", "verdict": "cannot tell"}]),
-    }
-    old = load_results(write_results(tmp_path, tables, ONE))
-    assert "(uncorrected weights 0.70 for face and 0.40 for body, n = 5)" in finding(old)
-    new = fitted_study(ONE, {"FFA": simulated(ONE, "sum", reliability=0.001)})
-    for results in (old, replace(new, tables=new.tables | {"constituent_weights": constituents})):
-        assert not re.search("1.93|0.87", finding(results))

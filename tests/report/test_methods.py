@@ -2,7 +2,6 @@
 
 import re
 
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -44,7 +43,7 @@ def test_the_settings_that_were_used_are_stated(tables, tmp_path):
         *("passed objects - scrambled", "y −62 to −40", "left hemisphere", "the 80 with", "seed was 5", "numpy 4.5.6"),
     ):
         assert stated in text
-    for absent in ("autoregressive", "motion parameters", "data are simulated", "whitened", "independence"):
+    for absent in ("autoregressive", "motion parameters", "data are simulated", "first whitened", "independence"):
         assert absent not in text
 
 
@@ -58,9 +57,7 @@ def test_betas_from_elsewhere_get_no_glm_and_no_claim_of_independence(tables, tm
 
 
 def test_weights_that_could_not_be_estimated_are_not_described(tables, tmp_path):
-    text = methods_of(
-        write_results(tmp_path, tables | {"weights_corrected": tables["weights_corrected"].assign(value=np.nan)})
-    )
+    text = methods_of(write_results(tmp_path, tables | {"rule": tables["rule"][:0]}))
     assert "could not be corrected" in text
     assert "jackknife" not in text
 

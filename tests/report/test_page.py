@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from contextlib import nullcontext
 from functools import partial
 from itertools import product
 
@@ -17,7 +18,7 @@ from mvpa_pairs.io.images.writing import write_image
 from mvpa_pairs.io.writing import write_json
 from mvpa_pairs.report import build, write_report
 from mvpa_pairs.report.figures.brain_views import parcel_maps
-from mvpa_pairs.report.figures.drawing import ReportFigure, draw_figures, figure_numbers
+from mvpa_pairs.report.figures.drawing import ReportFigure, drawing, figure_numbers
 from mvpa_pairs.report.figures.paging import in_parts
 from mvpa_pairs.report.figures.style import PAGE_HEIGHT, new_figure, save_figure
 from mvpa_pairs.report.page.chapters import quality_figures, topics
@@ -27,9 +28,9 @@ from mvpa_pairs.study.analyses.catalogue import load_results
 from mvpa_pairs.study.analyses.searchlight import PUBLISHED_TESTS
 from mvpa_pairs.study.analyses.synthetic import SYNTHETIC_RULES
 from mvpa_pairs.tables import ODD_RUNS_STEP
+from tests.report.fitted_study import rule_tables
 from tests.report.inspecting import label_faults, page_text
 from tests.report.made_up import awkward, made_up_tables, renamed, write_results
-from tests.report.made_up_rules import rule_tables
 
 PERSON = PairDesign({"person": ["face", "body"]})
 
@@ -38,7 +39,7 @@ def page_without_drawing(folder):
     """Each figure is one blank picture, since these tests read the text."""
     blank = save_figure(Figure((1, 1)), folder / "figures", "blank")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(build, "draw_figures", lambda shown, *_, meanwhile: meanwhile() or {e: {e: blank} for e in shown})
+        patch.setattr(build, "drawing", lambda shown, *_: nullcontext({e: {e: blank} for e in shown}))
         return write_report(folder)
 
 
@@ -102,7 +103,9 @@ def test_a_figure_that_is_split_is_cited_by_its_first_part(tmp_path):
     parts = in_parts(range(7), most=3)
     assert [list(items) for items in parts] == [[0, 1], [2, 3], [4, 5, 6]]
     figures = [ReportFigure(name, "ROIs", "", partial(small_figure)) for name in ("summary", "rois", "rois", "rois")]
-    pages = [page for own in draw_figures(figures, tmp_path, False, 1, list).values() for page in own]
+    with drawing(figures, tmp_path, False, 1) as drawn:
+        pass
+    pages = [page for own in drawn.values() for page in own]
     assert pages[2].title == "ROIs (2 of 3)"
     assert figure_numbers(pages) == {"summary": 1, "rois": 2, "rois_part-1": 2, "rois_part-2": 3, "rois_part-3": 4}
 

@@ -11,6 +11,7 @@ class Family(StrEnum):
     PAIRS_SINGLES = "Pairs against singles"
     FACTORS = "Factors of the mean response"
     ROI_RESPONSE = "Pairs against singles, between ROIs"
+    GAIN = "Corrected gain"
     CORRECTED = "Corrected weights"
     TYPE_WEIGHTS = "Corrected weights between types of pair"
     ROI_WEIGHTS = "Corrected weights between ROIs"

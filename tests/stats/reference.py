@@ -87,9 +87,9 @@ class Reference:
         if "constituents" in family:
             return self._constituent(where, scope, name, "_corrected" if "Corrected" in family else "")
         if family == "Corrected weights between types of pair":
-            return self._weight("weights_corrected", where, scope, name)
+            return self._weight("pseudo_values", where, scope, name)
         if "Corrected" in family:
-            return self._weight("weights_corrected", where, name, "all")
+            return self._weight("pseudo_values", where, name, "all")
         if "Uncorrected" in family:
             return self._weight("weights_uncorrected", where, name, None)
         if " − " in name:
@@ -118,13 +118,12 @@ class Reference:
 
     def _weight(self, table, where, name, pair_type):
         values = {r.term: r.value for r in self.rows[table, *where] if getattr(r, "pair_type", None) == pair_type}
-        return sum(share * values.get(term, np.nan) for term, share in TERMS[name].items())
+        term = name.replace(" of ", ":").replace(" ", "_")
+        return sum(share * values.get(term, np.nan) for term, share in TERMS.get(name, {term: 1}).items())
 
     def _constituent(self, where, pair, name, suffix):
-        first, second = self.design.pairs[pair]
-        slots = {first: ["first"], second: ["second"], "mean weight": ["first", "second"]}[name]
-        rows = [r for r in self.rows["constituent_weights", *where] if r.pair == pair]
-        return mean(getattr(r, f"{slot}_weight{suffix}") for r in rows for slot in slots)
+        rows = [r for r in self.rows["part_weights", *where] if r.pair == pair and name in (r.single, "mean weight")]
+        return mean(getattr(r, f"weight{suffix}") for r in rows)
 
     def _members(self, name):
         named = {"pairs": self.design.pairs, "singles": self.design.constituents, **self.design.pairs_by_type}
@@ -186,7 +185,7 @@ class Reference:
         first, types = (part.split(" vs ") for part in title.split(", "))
         if "Corrected" in family:
             factors = {"task": task.split(" vs "), "weight": first, "type": types}
-            return factors, lambda s, t, w, k: self._weight("weights_corrected", (s, t, roi), f"{w} weight", k)
+            return factors, lambda s, t, w, k: self._weight("pseudo_values", (s, t, roi), f"{w} weight", k)
         if family == "Training × type of pair":
             return {"training": first, "type": types}, lambda s, *cell: self._typed((s, task, roi), *cell, types)
         factors = {"task": task.split(" vs "), "training": first, "type": types}

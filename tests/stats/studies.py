@@ -5,10 +5,10 @@ from itertools import combinations, product
 import numpy as np
 import pandas as pd
 
-from mvpa_pairs.design import PairDesign, Single
+from mvpa_pairs.combination.corrected.terms import term_names
+from mvpa_pairs.design import PairDesign, Part, Single
 
 KEYS = ["subject", "task", "roi"]
-CONSTITUENTS = ["first_weight", "second_weight", "first_weight_corrected", "second_weight_corrected"]
 UNCORRECTED = ["sum_intercept", "sum_slope", "sum_r2", "weighted_intercept", "max_weight", "min_weight", "weighted_r2"]
 
 
@@ -39,11 +39,10 @@ def random_tables(design, n_subjects=6, tasks=("action", "oneback"), rois=("V1",
         return crossed.assign(**{value: rng.uniform(0.3, 0.9, len(crossed)) for value in values})
 
     per_task = places[["subject", "task"]].drop_duplicates()
-    terms = (
-        ["max_weight", "min_weight", "offset", *(["position_bias"] if len(design.position_names) == 2 else [])]
-        if design.pairs
-        else []
-    )
+    biases = [name for name in term_names(design) if "position_bias" in name or "object_bias" in name]
+    terms = ["gain", "asymmetry", "max_weight", "min_weight", "offset", *biases] if design.pairs else []
+    fits = product(["all", *design.pairs_by_type], ["all"], terms, ["between pairs"])
+    parts = [(pair, *(name or "" for name in part)) for pair in design.pairs for part in design.parts(pair)]
     trainings = ["actual", "average", "max", "min", "weighted"]
     synthetic = [(t, a, b, design.type_of(a, b)) for t in trainings for a, b in design.pair_contrasts()]
     decoding = [(a, b, design.kind(a, b)) for a, b in combinations(conditions, 2)]
@@ -53,9 +52,9 @@ def random_tables(design, n_subjects=6, tasks=("action", "oneback"), rois=("V1",
             map(tuple, design.generalizations()), ["train_a", "train_b", "test_a", "test_b", "kind"], "accuracy"
         ),
         "responses": table(conditions, ["condition"], "beta"),
-        "weights_corrected": table(product(["all", *design.pairs_by_type], terms), ["pair_type", "term"], "value"),
+        "pseudo_values": table(fits, ["pair_type", "group", "term", "fit"], "value"),
         "weights_uncorrected": table(UNCORRECTED if design.pairs else [], ["term"], "value"),
-        "constituent_weights": table(design.pairs, ["pair"], *CONSTITUENTS),
+        "part_weights": table(parts, ["pair", *Part._fields], "weight", "weight_corrected", "r2"),
         "synthetic": table(synthetic, ["training", "a", "b", "pair_type"], "accuracy"),
         "ratings": table(conditions, ["condition"], "rating", where=per_task),
         "gaze": table(["fixation", "pairs", "singles above"], ["stimulus"], "mean_y", "sd_y", where=per_task),

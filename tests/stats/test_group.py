@@ -23,7 +23,7 @@ def with_gaps(tables):
     for name, table in tables.items():
         lacks_roi = (table["subject"] == "00") & (table.get("roi") == "V1")
         kept[name] = table[~lacks_roi & ~((table["subject"] == "01") & (table["task"] == "action"))].copy()
-    weights = kept["weights_corrected"]
+    weights = kept["pseudo_values"]
     weights.loc[(weights["subject"] == "02") & (weights["pair_type"] == "other"), "value"] = np.nan
     return kept
 
@@ -95,8 +95,8 @@ def test_the_papers_questions_are_asked(paper_stats, family, effects):
 
 def test_a_single_pair_is_tested_through_its_constituents():
     design = PairDesign({"person": ("face", "body")})
-    weights = random_tables(design, tasks=["a"], rois=["FFA"])["constituent_weights"]
-    stats = group_tests({"constituent_weights": weights.assign(first_weight_corrected=np.nan)}, design)
+    weights = random_tables(design, tasks=["a"], rois=["FFA"])["part_weights"]
+    stats = group_tests({"part_weights": weights.assign(weight_corrected=np.nan)}, design)
     assert set(stats["family"]) == {Family.CONSTITUENTS_UNCORRECTED}
     assert stats["effect"].tolist() == ["person: face − body", *(f"person: mean weight against {w}" for w in (0.5, 1))]
 
@@ -113,10 +113,11 @@ def test_a_subject_drops_out_only_where_data_are_lacking(paper_stats):
 
 @pytest.mark.parametrize(("n_without", "tested"), [(2, True), (3, False)])
 def test_corrected_weights_need_more_than_half_of_the_subjects(n_without, tested):
-    weights = random_tables(PAPER, tasks=["a"], rois=["V1"])["weights_corrected"]
-    weights.loc[(weights["subject"].astype(int) < n_without) & (weights["pair_type"] == "other"), "value"] = np.nan
-    families = set(group_tests({"weights_corrected": weights}, PAPER)["family"])
-    assert families == {Family.CORRECTED, *[Family.TYPE_WEIGHTS] * tested}
+    design = PairDesign({"person": ("face", "body")})
+    weights = random_tables(design, tasks=["a"], rois=["V1"])["part_weights"]
+    weights.loc[weights["subject"].astype(int) < n_without, "weight_corrected"] = np.nan
+    families = set(group_tests({"part_weights": weights}, design)["family"])
+    assert families == {Family.CONSTITUENTS_UNCORRECTED, *[Family.CONSTITUENTS] * tested}
 
 
 def test_types_are_compared_on_the_kinds_that_both_have():
@@ -187,7 +188,7 @@ def test_saving_and_shuffling_the_rows_changes_nothing(paper_tables, paper_stats
 def test_an_roi_or_task_that_has_only_some_tables_is_no_trouble(paper_tables):
     tables = dict(paper_tables)
     tables["synthetic"] = tables["synthetic"].query("training != 'weighted' or roi == 'LO'")
-    tables["weights_corrected"] = tables["weights_corrected"].query("task == 'action' or pair_type == 'all'")
+    tables["pseudo_values"] = tables["pseudo_values"].query("task == 'action' or pair_type == 'all'")
     tables["weights_uncorrected"] = tables["weights_uncorrected"].query("task == 'action' and roi == 'LO'")
     stats = group_tests(tables, PAPER)
     assert set(stats.loc[stats["effect"].str.contains("weighted"), "roi"]) == {"LO"}

@@ -120,5 +120,5 @@ class PlantedStudy:
 
     def assert_planted(self):
         assert self.responses == pytest.approx([1, 1, 1], abs=0.04)
-        weights = self.table("constituent_weights")[["first_weight", "second_weight"]].iloc[0]
+        weights = self.table("part_weights").weight[:2]
         assert weights.tolist() == pytest.approx([0.5, 0.5], abs=0.04)

@@ -25,8 +25,8 @@ def test_the_ready_configs_load():
     configs = {path.stem: load_config(path) for path in (ROOT / "bids_configs").glob("*.toml")}
     assert configs["baeck2013"].design.to_dict() == paper_design().to_dict()
     assert configs["baeck2013"].glm.smoothing_fwhm_mm == 4
-    assert configs["haxby2001"].searchlight_rois == ["brain"]
-    assert configs["minimal"].searchlight_rois == ["LOC"]
+    assert configs["haxby2001"].searchlight.rois == ["brain"]
+    assert configs["minimal"].searchlight.rois == ["LOC"]
 
 
 @pytest.mark.parametrize(

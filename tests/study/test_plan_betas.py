@@ -109,9 +109,10 @@ def test_kliger_and_yovel_as_it_is(real_data, tmp_path):
     }
     outcome = run_study(real_data / "kliger_yovel", tmp_path, config, "participant", n_jobs=1)
     assert not outcome.failures
-    weights = pd.concat(pd.read_csv(path, sep="\t") for path in tmp_path.glob("sub-*/tables/constituent_weights.tsv"))
+    weights = pd.concat(pd.read_csv(path, sep="\t") for path in tmp_path.glob("sub-*/tables/part_weights.tsv"))
+    weights = weights.pivot(index=["roi", "subject"], columns="single", values="weight").reset_index()
     for roi, expected in {"FFA": (13, 0.739, 0.405), "FBA": (11, 0.406, 0.704), "EBA": (15, 0.134, 0.893)}.items():
-        of_roi = weights.loc[weights.roi == f"{roi}_Right", ["first_weight", "second_weight"]]
+        of_roi = weights.loc[weights.roi == f"{roi}_Right", sorted(weights.columns[2:], reverse=True)]
         assert (len(of_roi), *of_roi.mean().round(3)) == expected
 
 
@@ -155,7 +156,7 @@ def test_voxels_that_are_zero_throughout_a_run_are_dropped(tmp_path):
     [
         (lambda values: values[1, 1].fill(0), "'face' are 0 in every voxel of run-2"),
         (lambda values: values[2].fill(0), "0 in every voxel of run-3"),
-        (lambda values: np.copyto(values[2], values[0]), "the same in run-1 and run-3"),
+        (lambda values: np.copyto(values[2], values[0]), "same data are in the betas of .* in run-1 and in .* run-3"),
     ],
 )
 def test_empty_and_copied_patterns_are_refused(tmp_path, change, cause):

@@ -1,13 +1,14 @@
 import json
 import shutil
+import tomllib
+from importlib.metadata import version
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import mvpa_pairs as mp
-from mvpa_pairs.provenance import versions
-from mvpa_pairs.study import group, participant
+from mvpa_pairs.study import comparisons, group, participant
 from mvpa_pairs.study.analyses import decoding as decoding_analysis
 from tests.study.small_study import run, tables
 
@@ -51,10 +52,27 @@ def test_a_damaged_result_is_made_again(copy, analysed):
     assert tables(copy[1]) == tables(analysed[1])
 
 
+def upgrade(monkeypatch, package):
+    if package == "mvpa-pairs":
+        monkeypatch.setattr("mvpa_pairs.provenance.__version__", "99.0")
+    monkeypatch.setattr("mvpa_pairs.provenance._version", lambda name: "99.0" if name == package else version(name))
+
+
+def test_a_new_library_repeats_only_the_steps_that_use_it(copy, monkeypatch):
+    config = tomllib.loads((copy[0] / "study.toml").read_text(encoding="utf-8"))
+    config["planned"] = {"main": {"term": "gain", "roi": next(iter(config["rois"])), "task": "oneback"}}
+    calls, test = [], comparisons.planned_tests
+    monkeypatch.setattr(comparisons, "planned_tests", lambda *given: calls.append(given) or test(*given))
+    for package, n_calls in (("", 1), ("matplotlib", 1), ("statsmodels", 2)):
+        upgrade(monkeypatch, package)
+        outcome = mp.run_study(*copy, config, n_jobs=1, report=False)
+        assert len(calls) == n_calls and not (package and any(each.computed for each in outcome.subjects))
+
+
 @pytest.mark.parametrize("package", ["mvpa-pairs", "numpy"])
 def test_another_version_reuses_nothing(copy, monkeypatch, package):
     assert json.loads((copy[1] / "sub-01" / "record.json").read_bytes())["versions"]["numpy"] == np.__version__
-    monkeypatch.setitem(versions(), package, "99.0")
+    upgrade(monkeypatch, package)
     with pytest.raises(mp.InputError, match=r"this is 99\.0"):
         run(*copy, "group")
     assert {"ROIs", "GLM", "decoding", "weights"} <= computed(run(*copy, "participant", ["01"]))["01"]

@@ -11,7 +11,7 @@ from scipy import stats
 import mvpa_pairs as mp
 from mvpa_pairs.report.methods import write_methods
 from mvpa_pairs.report.page.chapters import topics
-from mvpa_pairs.study.analyses import contract
+from mvpa_pairs.study.analyses import roi_steps
 from tests.report.inspecting import drawn_labels
 from tests.study import small_study
 
@@ -176,7 +176,7 @@ def test_mistakes_are_refused_before_any_work(dataset, tmp_path, monkeypatch, ch
 
 def test_the_steps_of_an_roi_share_its_noise_normaliser(dataset, tmp_path, monkeypatch):
     made = []
-    monkeypatch.setattr(contract, "noise_normaliser", lambda each: made.append(each) or mp.noise_normaliser(each))
+    monkeypatch.setattr(roi_steps, "noise_normaliser", lambda each: made.append(each) or mp.noise_normaliser(each))
     settings = {"rsa": {"searchlight_rois": []}, "decoding": {"splits": 2, "noise_normalisation": True}}
     small_study.run(dataset, tmp_path, participants=["01"], **settings)
     tables = mp.load_results(tmp_path).tables

@@ -11,7 +11,7 @@ import mvpa_pairs as mp
 from mvpa_pairs.errors import InputError
 from mvpa_pairs.io.results import working_files as saved_residuals
 from mvpa_pairs.report.build import write_report
-from mvpa_pairs.study.analyses import contract
+from mvpa_pairs.study.analyses import roi_steps
 from mvpa_pairs.terminal import print_study
 from tests.io.bids_builder import write, write_image
 from tests.study.planted_study import SHAPE, PlantedStudy
@@ -76,7 +76,7 @@ def test_wild_voxels_are_dropped_and_counted(study, source):
     betas[:, :, :2] = study.rng.normal(0, 200, (6, 3, 2))
     study.add_betas(source, {"01": betas})
     study.run()
-    assert study.table("constituent_weights").first_weight.item() == pytest.approx(0.5, abs=0.03)
+    assert study.table("part_weights").weight[0] == pytest.approx(0.5, abs=0.03)
     assert study.table("rois").n_voxels.item() == 98 and "2 with betas of an absurd size" in study.notes
     assert study.run(exclude={"wild_voxels": False}).table("rois").n_voxels.item() == 100
 
@@ -84,7 +84,7 @@ def test_wild_voxels_are_dropped_and_counted(study, source):
 def test_wild_voxels_in_bold(study):
     study.add_runs(spoil=lambda series: series + study.rng.normal(0, 300, series.shape) * (np.arange(100) == 7))
     assert study.run().table("rois").n_voxels.item() == 99
-    assert study.table("constituent_weights").first_weight.item() == pytest.approx(0.5, abs=0.03)
+    assert study.table("part_weights").weight[0] == pytest.approx(0.5, abs=0.03)
 
 
 @BETA_SOURCES
@@ -170,7 +170,7 @@ def test_a_copied_subject_is_refused(study, source):
             shutil.copy(study.bids.raw(original), study.bids.raw(copy))
     else:
         study.add_betas(source, dict.fromkeys(["01", "02"], study.betas(1)))
-    with pytest.raises(InputError, match=r"sub-01 .* and sub-02 .* hold the same data"):
+    with pytest.raises(InputError, match=r"same data are in sub-01 .* and in sub-02"):
         study.run(None)
 
 
@@ -213,7 +213,7 @@ def test_residuals_on_disk_are_those_of_the_runs_and_voxels_that_are_kept(study,
 
     seen = []
     monkeypatch.setattr(saved_residuals, "_MOST_BYTES_HELD", 0)
-    monkeypatch.setattr(contract, "noise_normaliser", lambda given: seen.append(given) or (lambda same: same))
+    monkeypatch.setattr(roi_steps, "noise_normaliser", lambda given: seen.append(given) or (lambda same: same))
     study.add_runs(spoil=spoil)
     study.add_run(4, shown := study.blocks(), shown.replace({"face": "body", "body": "face"}))
     study.run(decoding={"splits": 2, "noise_normalisation": True})

@@ -91,6 +91,8 @@ class Pooled:
     confounded: Sequence[str] = ()
     objects_left_out: int = 0
     pairs: Sequence[str] = ()
+    part_weights: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """For each pair, its parts' weights, if the gain and the biases that they follow from could be corrected."""
     responses: np.ndarray | None = None
     """[subject, pair, observed | predicted]: the ROI's mean response, with the offset left out of the prediction."""
 
@@ -221,6 +223,11 @@ class _Solution:
             estimates[term] = self._of_contrast(contrast, estimates[Term(GAIN)].reason, constant)
             weights[term] = self.coefficients @ contrast + constant
         _add_attention(self.pooled, self.sample, model, weights)
+        if not any(estimates[term].reason for term in [Term(GAIN), *self.known.biases]):
+            of_parts = model.weights_of_parts(self.coefficients[0].real)
+            self.pooled.part_weights = dict(
+                zip(model.pairs, np.split(of_parts, model.sizes.cumsum()[:-1]), strict=True)
+            )
 
     def _residual_weights(self, coefficients: np.ndarray) -> np.ndarray:
         """[deviation, column]: what turns the columns into the pair minus its prediction."""

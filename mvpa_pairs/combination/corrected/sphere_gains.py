@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mvpa_pairs.combination.corrected.folds import RunFolds
+from mvpa_pairs.combination.corrected.folds import RunFolds, mean_of_folds
 from mvpa_pairs.combination.corrected.instruments import SinglesPrior, fold_sets
 from mvpa_pairs.combination.corrected.moments import (
     FEWEST_FOLDS_FOR_ASYMMETRY,
@@ -20,7 +20,7 @@ from mvpa_pairs.combination.corrected.moments import (
 )
 from mvpa_pairs.combination.corrected.pseudo_values import is_strong
 from mvpa_pairs.combination.corrected.region import squared_radius
-from mvpa_pairs.combination.corrected.terms import OBJECT, identify
+from mvpa_pairs.combination.corrected.terms import OBJECT, Identification, RuleModel, identify
 from mvpa_pairs.compute import one_blas_thread
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.errors import NotEstimable, require_type
@@ -93,7 +93,7 @@ def sphere_equations(patterns: Patterns, design: PairDesign, spheres: Spheres) -
     runs = RunFolds(patterns, model.singles, pairs)
     if (n_folds := len(runs.folds)) < FEWEST_FOLDS_FOR_ASYMMETRY:
         raise NotEstimable(f"A map of the corrected gain takes {FEWEST_FOLDS_FOR_ASYMMETRY} runs of each condition.")
-    known = identify(model, tuple(~(model.of_owner(OBJECT) & (len(design.object_names) > MOST_OBJECTS_IN_SPHERES))))
+    known = _identified(model)
     in_pair_runs, in_single_runs = calibration_sums(patterns, runs, np.ones((1, n_folds)))[0]
     to_singles_runs = in_single_runs / in_pair_runs if min(in_pair_runs, in_single_runs) > 0 else 1
 
@@ -115,11 +115,7 @@ def sphere_equations(patterns: Patterns, design: PairDesign, spheres: Spheres) -
             instruments += _by_voxel(across, training)
         regressors = _by_voxel(columns, np.concatenate([held[:n_singles], stand_ins, held[n_singles:]]))
         equations[voxels] = instruments @ regressors.mT
-    by_voxel = equations.reshape(len(equations), -1)
-    sums = np.empty_like(by_voxel)
-    for block in sphere_blocks(spheres):
-        sums[block.centres] = block.sum(by_voxel[block.voxels])
-    return sums
+    return _sphere_sums(equations.reshape(len(equations), -1), spheres)
 
 
 def _by_voxel(loadings: np.ndarray, features: np.ndarray) -> np.ndarray:
@@ -147,9 +143,7 @@ def pool_spheres(spaces: Sequence[Space], read: Callable[[int], np.ndarray]) -> 
         total = total if total.size else np.zeros((len(union), *equations.shape[1:]))
         total[inside] += equations
         n += inside
-    square = total[..., :-1]
-    ridge = _RIDGE * np.abs(square).max(axis=2, keepdims=True)
-    inverse = np.linalg.inv(square + np.where(ridge > 0, ridge, 1) * np.eye(square.shape[1]))
+    inverse = _inverse(total[..., :-1])
     solution = (inverse @ total[..., -1:])[..., 0]
 
     # For each subject: what it adds to the gain's residual, to the check of the gain's strength, and to the signal.
@@ -166,3 +160,39 @@ def pool_spheres(spaces: Sequence[Space], read: Callable[[int], np.ndarray]) -> 
     gain = np.where(reported, solution[:, 0], np.nan)
     half_width = np.sqrt(squared_radius(1, degrees)) * errors[0]
     return GainMap(*map(union.to_image, (gain, gain - half_width, gain + half_width)))
+
+
+def own_sphere_weights(patterns: Patterns, design: PairDesign, spheres: Spheres) -> np.ndarray:
+    """[sphere, part]: what one subject's own rule weighs each part of each pair. NaN where the singles are too weak."""
+    model = rule_model(design, tuple(design.pairs))
+    runs = RunFolds(patterns, model.singles, model.pairs)
+    if len(runs.folds) < FEWEST_FOLDS_FOR_ASYMMETRY:
+        return np.full((len(spheres), len(model.parts)), np.nan)
+    known = _identified(model)
+    equations = sphere_equations(patterns, design, spheres).reshape(len(spheres), len(known.basis.T), -1)
+    coefficients = (_inverse(equations[..., :-1]) @ equations[..., -1:])[..., 0] @ known.basis.T
+    folds = mean_of_folds(patterns.values, runs.columns, runs.used, runs.folds)[:, : len(model.singles)]
+    folds -= folds.mean(axis=1, keepdims=True)
+    # Each fold's product with the others. Their mean is the signal, and twice their standard error its jackknife's.
+    repeated = _sphere_sums(np.einsum("fsv,fsv->vf", folds, folds.sum(axis=0) - folds), spheres)
+    n = len(folds)
+    error = 2 * repeated.std(axis=1, ddof=1) / np.sqrt(n) * (n - 1) / (n - 2)
+    return np.where(is_strong(repeated.mean(axis=1), error)[:, None], model.weights_of_parts(coefficients), np.nan)
+
+
+def _identified(model: RuleModel) -> Identification:
+    has_many_objects = len(model.design.object_names) > MOST_OBJECTS_IN_SPHERES
+    return identify(model, tuple(~(model.of_owner(OBJECT) & has_many_objects)))
+
+
+def _sphere_sums(by_voxel: np.ndarray, spheres: Spheres) -> np.ndarray:
+    sums = np.empty_like(by_voxel)
+    for block in sphere_blocks(spheres):
+        sums[block.centres] = block.sum(by_voxel[block.voxels])
+    return sums
+
+
+def _inverse(square: np.ndarray) -> np.ndarray:
+    """Of [sphere, equation, unknown], with a ridge that lets a sphere without signal pass."""
+    ridge = _RIDGE * np.abs(square).max(axis=2, keepdims=True)
+    return np.linalg.inv(square + np.where(ridge > 0, ridge, 1) * np.eye(square.shape[1]))

@@ -111,6 +111,10 @@ class RuleModel:
                 weights[place] = has - np.bincount(self.pair_of_part, has)[self.pair_of_part] / sizes
         return weights
 
+    def weights_of_parts(self, coefficients: np.ndarray) -> np.ndarray:
+        """[..., part], from `coefficients[..., column]`: each part's weight, apart from the asymmetry and the side."""
+        return coefficients * ~self.of_owner(HEMISPHERE) @ self.part_weights[:-1] + self.part_weights[-1]
+
     @cached_property
     def loadings(self) -> np.ndarray:
         """[column, pair, feature]"""

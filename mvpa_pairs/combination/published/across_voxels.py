@@ -1,22 +1,22 @@
 """A weight for each constituent: a pair regressed on its singles across voxels (Kliger & Yovel, 2020).
 
-Both estimates solve equations in sums of products over voxels, so an ROI and a sphere differ only in what is
-summed. The published one multiplies run averages, whose noise inflates the products. The corrected one multiplies
-only responses from different runs: the other runs' singles are the instruments. No product is taken within a run,
-even of two different conditions, because a run's conditions share the noise of its baseline.
+Beside each stands the weight that the subject's own rule, corrected for noise, gives that part.
 """
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from mvpa_pairs.combination.corrected.moments import measure_moments
+from mvpa_pairs.combination.corrected.sphere_gains import own_sphere_weights
+from mvpa_pairs.combination.corrected.subject_weights import fitted_together, own_fits, own_part_weights
 from mvpa_pairs.combination.published.regression import pair_places
+from mvpa_pairs.compute import one_blas_thread
 from mvpa_pairs.design import PairDesign, Part, ordinal
 from mvpa_pairs.errors import InputError, require_type
 from mvpa_pairs.patterns import Patterns
@@ -28,18 +28,9 @@ if TYPE_CHECKING:
 CORRECTED = "_corrected"
 PART_VALUES = ["weight", f"weight{CORRECTED}", "r2"]
 
-# The usual bar for instruments, a first-stage F of 10, as a count of standard errors.
-_STRONG_INSTRUMENT = np.sqrt(10)
-
-# Two runs allow no jackknife. Noise is then taken to be as smooth as a kernel of two voxels' width makes it.
-_VOXELS_SHARING_NOISE = 27
 
 # What is left of a single beside the others, below this share of the trace, is within the rounding of float32 betas.
 _COLLINEAR = 1e-12
-_VOXELS_AT_ONCE = 2_000
-
-Pool = Callable[[np.ndarray], np.ndarray]
-"""Sums values[voxel, k] into [region, k]."""
 
 
 def weight_term(slot: int) -> str:
@@ -62,7 +53,7 @@ def regress_across_voxels(patterns: Patterns, design: PairDesign) -> pd.DataFram
     DataFrame
         A row a pair, with `first_weight`, `second_weight` and so on in the order of `design.pairs[pair]`, their
         `_corrected` versions, and `r2`. R² is uncentred, as is usual without an intercept. The corrected weights are
-        NaN unless the singles were shown in several runs, and their patterns and differences repeat from run to run.
+        those of `fit_rule` for this subject alone, and are NaN where that gives none.
 
     See Also
     --------
@@ -77,10 +68,24 @@ def regress_across_voxels(patterns: Patterns, design: PairDesign) -> pd.DataFram
          pair  first_weight  second_weight
     0  person           1.0            1.0
     """
-    fits = _fit_pairs(patterns, design, lambda values: values.sum(axis=0, keepdims=True))
-    columns = _terms(max(map(len, design.pairs.values())))
-    rows = [dict(zip(_terms(len(design.pairs[pair])), fit[0], strict=True)) for pair, fit in fits.items()]
-    return pd.DataFrame({"pair": list(fits)} | {term: [row.get(term, np.nan) for row in rows] for term in columns})
+    pair_places(patterns, design)
+    with one_blas_thread():
+        fits = own_fits(measure_moments(patterns, design, by_type=True), design)
+        corrected = own_part_weights(patterns, design, fits)
+    return weights_beside(corrected, patterns, design)
+
+
+def weights_beside(corrected: Mapping[str, list[float]], patterns: Patterns, design: PairDesign) -> pd.DataFrame:
+    """The table of `regress_across_voxels`, given the `own_part_weights`."""
+    fits = _fit_pairs(patterns.mean_over_runs(), pair_places(patterns, design), lambda values: values.sum(axis=0)[None])
+    rows = [
+        dict(
+            zip(_terms(len(singles)), [*fit[0], *corrected.get(pair, []) * bool(np.isfinite(fit).all())], strict=False)
+        )
+        for (pair, singles), fit in zip(design.pairs.items(), fits, strict=True)
+    ]
+    columns = {term: [row.get(term, np.nan) for row in rows] for term in _terms(max(map(len, design.pairs.values())))}
+    return pd.DataFrame({"pair": list(design.pairs)} | columns)
 
 
 def weights_by_part(weights: pd.DataFrame, design: PairDesign) -> pd.DataFrame:
@@ -89,7 +94,7 @@ def weights_by_part(weights: pd.DataFrame, design: PairDesign) -> pd.DataFrame:
     Parameters
     ----------
     weights : DataFrame
-        From `regress_across_voxels`, or the table `constituent_weights`. Columns that label its rows are kept.
+        From `regress_across_voxels`. Columns that label its rows are kept.
     design : PairDesign
         The design that the weights were fitted with.
 
@@ -152,10 +157,15 @@ def constituent_maps(patterns: Patterns, design: PairDesign, spheres: Spheres) -
     require_type(design, PairDesign)
     spheres.require_over(patterns.n_voxels)
     columns = [(pair, term) for pair, singles in design.pairs.items() for term in _terms(len(singles))]
-    maps = np.empty((len(spheres), len(columns)))
+    places, means = pair_places(patterns, design), patterns.mean_over_runs()
+    maps, is_corrected = np.empty((len(spheres), len(columns))), np.array([CORRECTED in term for _, term in columns])
     for block in sphere_blocks(spheres):
-        part = Patterns(patterns.values.take(block.voxels, axis=2), patterns.conditions)
-        maps[block.centres] = np.hstack([*_fit_pairs(part, design, block.sum).values()])
+        fits = _fit_pairs(means.take(block.voxels, axis=1), places, block.sum)
+        maps[np.ix_(block.centres, ~is_corrected)] = np.hstack(fits)
+    for some in fitted_together(design):
+        maps[:, is_corrected & [pair in some.pairs for pair, _ in columns]] = own_sphere_weights(
+            patterns, some, spheres
+        )
     return pd.DataFrame(maps, columns=_labelled(tuple(columns)).copy(), copy=False)
 
 
@@ -170,97 +180,22 @@ def _terms(n_parts: int) -> list[str]:
     return [*published, "r2", *(term + CORRECTED for term in published)]
 
 
-def _fit_pairs(patterns: Patterns, design: PairDesign, pool: Pool) -> dict[str, np.ndarray]:
-    """For each pair, [region, term]. A region needs more voxels than the pair has parts."""
-    all_places = pair_places(patterns, design)
-    n_voxels = pool(np.ones((patterns.n_voxels, 1)))[:, 0]
-    alike = defaultdict(list)
-    for pair, places in enumerate(all_places):
-        alike[patterns.shown[:, places].tobytes()].append(pair)
+def _fit_pairs(
+    means: np.ndarray, places: Sequence[np.ndarray], pool: Callable[[np.ndarray], np.ndarray]
+) -> list[np.ndarray]:
+    """For each pair, [region, weights and then R²], from `means[condition, voxel]`.
 
-    def pool_each(values: np.ndarray) -> np.ndarray:
-        return pool(values.reshape(patterns.n_voxels, -1)).reshape(-1, values.shape[1])
-
-    # Pairs that are in the same runs are fitted at once, as if each had voxels and regions of its own.
-    fits: dict[int, np.ndarray] = {}
-    step = max(1, _VOXELS_AT_ONCE // patterns.n_voxels)
-    for some in (pairs[start : start + step] for pairs in alike.values() for start in range(0, len(pairs), step)):
-        places = np.transpose([all_places[pair] for pair in some])
-        shown = patterns.shown[:, places[:, 0]]
-        responses = np.where(shown[:, :, None, None], patterns.values[:, places].mT, np.float64(0))
-        sizes = n_voxels.repeat(len(some))
-        fit = _fit_pair(responses.reshape(*shown.shape, -1), shown, pool_each, sizes)
-        fit[sizes < len(places)] = np.nan
-        fits |= {pair: fit[place :: len(some)] for place, pair in enumerate(some)}
-    return {name: fits[pair] for pair, name in enumerate(design.pairs)}
-
-
-def _fit_pair(responses: np.ndarray, shown: np.ndarray, pool: Pool, n_voxels: np.ndarray) -> np.ndarray:
-    """[region, term], from responses[run, condition, voxel] to the singles and then the pair, zero where not shown."""
-    n_parts = shown.shape[1] - 1
-    # The products of every two conditions, taken once each. That of the pair with itself comes last.
-    products = [(i, j) for j in range(n_parts + 1) for i in range(j + 1)]
-    equations = np.array([[products.index((min(i, j), max(i, j))) for j in range(n_parts + 1)] for i in range(n_parts)])
-    of_singles, with_pair = equations[:, :-1], equations[:, -1]
-
-    means = responses.sum(axis=0) / shown.sum(axis=0)[:, None]
-    observed = pool(np.column_stack([means[i] * means[j] for i, j in products]))
-    weights = _solve(observed[:, equations])
-    r2 = (weights * observed[:, with_pair]).sum(axis=1) / np.where(observed[:, -1] > 0, observed[:, -1], np.nan)
-
-    corrected = np.full_like(weights, np.nan)
-    n_runs = shown[:, :-1].sum(axis=0).min()
-    if n_runs > 1:
-        shares = [_products_between_runs(responses, shown, i, j, pool) for i, j in products[:-1]]
-        repeated = np.column_stack([sums.sum(axis=1) / counts.sum() for sums, counts in shares])
-        error = _error_without_signal(observed[:, of_singles] - repeated[:, of_singles], n_voxels, n_runs)
-        left_out = None
-        if n_runs > 2:
-            left_out = np.stack([_without_each_run(*share) for share in shares[:-n_parts]], axis=-1)
-        strong = _instruments_are_strong(repeated[:, of_singles], error, left_out)
-        corrected[strong] = _solve(repeated[strong][:, equations])
-    return np.column_stack([weights, r2, corrected])
-
-
-def _products_between_runs(
-    responses: np.ndarray, shown: np.ndarray, i: int, j: int, pool: Pool
-) -> tuple[np.ndarray, np.ndarray]:
-    """The products of conditions i and j between each run and all others: sums[region, run] and counts[run]."""
-
-    def with_other_runs(values: np.ndarray) -> np.ndarray:
-        left, right = values[:, i], values[:, j]
-        return left * (right.sum(axis=0) - right) + right * (left.sum(axis=0) - left)
-
-    return pool(with_other_runs(responses).T), with_other_runs(shown.astype(float))
-
-
-def _without_each_run(sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """[region, run]: the mean product with that run left out. Each product stands in the sums of both its runs."""
-    return (sums.sum(axis=1, keepdims=True) / 2 - sums) / (counts.sum() / 2 - counts)
-
-
-def _error_without_signal(noise: np.ndarray, n_voxels: np.ndarray, n_runs: int) -> np.ndarray:
-    """[region, part, part]: along any direction, the standard error of the repeated products in independent noise."""
-    return noise * np.sqrt(2 * n_runs / (n_runs - 1) / n_voxels)[:, None, None]
-
-
-def _instruments_are_strong(repeated: np.ndarray, error: np.ndarray, left_out: np.ndarray | None) -> np.ndarray:
-    """bool[region]: whether the singles repeat along each principal direction: for two, their sum and difference.
-
-    The weights are ratios, with that signal as the denominator. It must stand out from independent noise and, since
-    neighbouring voxels share noise, its 95 % interval from the jackknife must exclude zero.
-    `left_out` is [region, run, product], with the products in the order of the lower triangle of `repeated`.
+    `pool` sums [voxel, k] into [region, k]. A region needs more voxels than the pair has parts.
     """
-    from scipy.special import stdtrit
-
-    signal, directions = np.linalg.eigh(repeated)
-    bar = _STRONG_INSTRUMENT * ((error @ directions) * directions).sum(axis=1)
-    if left_out is None:
-        return (signal > bar * np.sqrt(_VOXELS_SHARING_NOISE)).all(axis=1)
-    (i, j), degrees = np.tril_indices(repeated.shape[1]), left_out.shape[1] - 1
-    signal_left_out = left_out @ (directions[:, i] * directions[:, j] * np.where(i == j, 1, 2)[:, None])
-    half_interval = stdtrit(degrees, 0.975) * np.sqrt(degrees) * signal_left_out.std(axis=1)
-    return (signal > np.maximum(bar, half_interval)).all(axis=1)
+    n_voxels, fits = pool(np.ones((means.shape[1], 1)))[:, 0], []
+    for own in places:
+        responses = means[own].T
+        products = (responses[:, :, None] * responses[:, None]).reshape(len(responses), -1)
+        sums = pool(products).reshape(-1, len(own), len(own))
+        weights = np.where((n_voxels < len(own))[:, None], np.nan, _solve(sums[:, :-1]))
+        r2 = (weights * sums[:, -1, :-1]).sum(axis=1) / np.where(sums[:, -1, -1] > 0, sums[:, -1, -1], np.nan)
+        fits.append(np.column_stack([weights, r2]))
+    return fits
 
 
 def _solve(equations: np.ndarray) -> np.ndarray:

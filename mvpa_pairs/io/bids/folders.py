@@ -6,6 +6,7 @@ from pathlib import Path
 
 from mvpa_pairs.errors import InputError, did_you_mean
 from mvpa_pairs.io.bids.files import IMAGE, TSV, SubjectFiles, description_of, labels_in, names_in
+from mvpa_pairs.io.files_read import user_path
 
 _RAW_NAMES = ("rawdata", "raw", "bids", "BIDS", "sourcedata")
 
@@ -17,7 +18,7 @@ def pipeline_folders(dataset: Path, derivatives: str | None) -> list[Path]:
     if derivatives is None:
         # fMRIPrep before version 21 made a folder of its own inside the one that it was given.
         return [dataset, top, *found, *(folder / "fmriprep" for folder in (dataset, *found))]
-    folder = dataset / derivatives
+    folder = user_path(dataset, derivatives)
     if not folder.is_dir():
         hint = did_you_mean(derivatives, [f"derivatives/{path.name}" for path in found])
         hint = f" Did you mean 'derivatives/{derivatives}'?" if (top / derivatives).is_dir() else hint
@@ -88,7 +89,7 @@ def no_preprocessed_bold(dataset: Path, derivatives: str | None) -> InputError:
             )
     return InputError(
         "There is no preprocessed BOLD here.",
-        path=dataset / (derivatives or ""),
+        path=user_path(dataset, derivatives or ""),
         fix="Run fMRIPrep into derivatives/, or say where its output is: with --derivatives FOLDER for init, "
         'and else as in [input] derivatives = "../fmriprep".',
     )

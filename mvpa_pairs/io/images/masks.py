@@ -18,7 +18,7 @@ from mvpa_pairs.space.images import frames_of, grid_of
 from mvpa_pairs.space.surfaces import SurfaceSpace
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class MaskFile(ABC):
     """A file that an ROI is made from, read for one `data` grid.
 
@@ -45,7 +45,7 @@ class MaskFile(ABC):
         """bool[voxel]: which of these places of the file's grid lie outside the data's."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _VolumeMask(MaskFile):
     on_data_grid: np.ndarray
 
@@ -58,7 +58,7 @@ class _VolumeMask(MaskFile):
         return ~self.data.in_view(part)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _SurfaceMask(MaskFile):
     def values_in(self, space: Space, map_number: int = 0) -> np.ndarray:
         return self.grid.resample(self.maps[map_number].frame, space)

@@ -6,12 +6,13 @@ from mvpa_pairs.io.ledger import LEDGER, ours_in, remove_ours
 from mvpa_pairs.io.results.folder import GROUP_RECORD, RESOLVED_CONFIG, inside
 from mvpa_pairs.io.results.tables import read_saved_table
 from mvpa_pairs.io.writing import PARTIAL_PREFIX, read_record
+from mvpa_pairs.tables import OF_EARLIER_FORMATS
 
 _TEXTS = ("report.html", "methods.md", "results.md", RESOLVED_CONFIG)
 _FORMAT_1_FIGURES = ".drawn.json"
 
 
-def retire_group_results(out: Path, keep_maps: bool) -> None:
+def clear_group_results(out: Path, keep_maps: bool) -> None:
     """The record goes first and returns last, so a half-written group level never passes for a finished one.
 
     `keep_maps` leaves the files of the group's steps, which a group level that is about to run reuses or removes.
@@ -24,6 +25,7 @@ def retire_group_results(out: Path, keep_maps: bool) -> None:
         paths = read_saved_table(group / "files.tsv").path
         remove_ours(inside(out, path) for path in paths if path.startswith("group/"))
     remove_ours(path for path in ours_in(group) if path.suffix == ".tsv" or not keep_maps)
+    remove_ours(group / f"{table.name}.tsv" for table in OF_EARLIER_FORMATS)
     remove_figures(out / "figures")
     for name in _TEXTS:
         for unfinished in out.glob(f"{PARTIAL_PREFIX}*-{name}"):

@@ -6,24 +6,27 @@ import hashlib
 import json
 import textwrap
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.errors import InputError, did_you_mean, first_few
 from mvpa_pairs.geometry.mesh import Mesh
-from mvpa_pairs.io.results.patterns import read_saved_betas, read_saved_parcels
+from mvpa_pairs.io.results.patterns import read_numbered_rois, read_saved_betas
 from mvpa_pairs.io.results.tables import read_result_table
 from mvpa_pairs.io.run_names import subject_label
 from mvpa_pairs.io.writing import read_record
 from mvpa_pairs.patterns import Patterns
+from mvpa_pairs.screening.run_screening import leave_out
 from mvpa_pairs.space.base import Image, Space
-from mvpa_pairs.tables import FORMAT_VERSION, ResultTable
+from mvpa_pairs.space.images import as_space
+from mvpa_pairs.tables import FILES, FORMAT_VERSION, OF_EARLIER_FORMATS, RUN_CONDITIONS, ResultTable
 
 SUBJECT_RECORD = "record.json"
 GROUP_RECORD = "group/record.json"
@@ -74,6 +77,9 @@ class Results:
     format_version: int = FORMAT_VERSION
     _meshes: dict[str, dict[str, Mesh]] = field(default_factory=dict, init=False, repr=False, compare=False)
 
+    def __getitem__(self, table: ResultTable) -> pd.DataFrame:
+        return self.tables[table.name]
+
     def __repr__(self) -> str:
         rois, verdicts = self.tables["rois"], self.tables["verdict"].query("pair_type == 'all'")
         lines = [
@@ -93,7 +99,7 @@ class Results:
     @property
     def on_surface(self) -> bool:
         """Whether the voxels are vertices of the cortex, with or without CIFTI's subcortex."""
-        return bool(self.tables["files"].path.str.endswith((".gii", ".dscalar.nii")).any())
+        return bool(self[FILES].path.str.endswith((".gii", ".dscalar.nii")).any())
 
     def path(self, row: Any) -> Path:
         """Find a saved file.
@@ -140,7 +146,7 @@ class Results:
         dict
             The mesh of each hemisphere. It is empty for a study in a volume.
         """
-        rows = self.tables["files"].query("kind == 'mesh'")
+        rows = self[FILES].query("kind == 'mesh'")
         if rows.empty:
             return {}
         from mvpa_pairs.io.surfaces.meshes import read_meshes
@@ -154,7 +160,7 @@ class Results:
         return self._meshes[subject]
 
     def patterns(self, subject: str, task: str, roi: str | None = None) -> Patterns:
-        """Read a subject's betas, run by run.
+        """Read a subject's betas as they were analysed, without the runs, betas and voxels that were left out.
 
         Parameters
         ----------
@@ -168,39 +174,45 @@ class Results:
         Patterns
             The betas.
         """
-        files = self.tables["files"]
-        files = files[files.subject == subject_label(subject)]
+        files, cells = (rows[rows.subject == subject_label(subject)] for rows in (self[FILES], self[RUN_CONDITIONS]))
         betas = files[(files.kind == "betas") & (files.task == task)]
         if betas.empty:
             raise InputError(f"No betas are saved for subject {subject!r} and task {task!r}.", path=self.folder)
-        patterns = read_saved_betas([self.path(row) for row in betas.itertuples()], self.meshes(subject))
-        if roi is None:
-            return patterns
+        analysed = set(cells.loc[cells.task == task, ["run", "condition"]].itertuples(index=False, name=None))
+        paths, conditions = [self.path(row) for row in betas.itertuples()], sorted({name for _, name in analysed})
+        saved = read_saved_betas(paths, self.meshes(subject), conditions)
+        used = np.array([[(run, name) in analysed for name in saved.conditions] for run in betas["name"]])
         # BOLD tasks share their masks, which name no task. Betas from elsewhere have masks for each task.
-        files = files[files.task.isin(["", task])]
-        masks = {row.roi: row for row in files[files.kind.isin(["mask", "atlas"])].itertuples()}
-        if roi in masks:
-            return patterns.within(self.image(masks[roi]))
-        parcels: dict[str, Space] = {}
-        for row in files[files.kind == "atlas"].itertuples():
-            parcels |= read_saved_parcels(self.path(row), patterns.space)
-        if roi not in parcels:
-            hint = did_you_mean(roi, [*masks, *parcels])
+        spaces, atlases = dict[str, Space](), dict[str, list[str]]()
+        for row in files[files.task.isin(["", task])].itertuples():
+            if row.kind == "atlas":
+                spaces |= (numbered := read_numbered_rois(self.path(row), saved.space))
+                atlases[row.roi] = list(numbered)
+            elif row.kind == "mask":
+                spaces[row.roi] = saved.space.subset(saved.space.inside(as_space(self.image(row))))
+        if roi is not None and roi not in {*spaces, *atlases}:
+            hint = did_you_mean(roi, [*spaces, *atlases])
             raise InputError(f"Subject {subject!r} has no ROI {roi!r}.{hint}", path=self.folder)
-        return patterns.within(parcels[roi])
+        wanted = [spaces[name] for name in (spaces if roi is None else atlases.get(roi, [roi])) if len(spaces[name])]
+        if not wanted:
+            raise InputError(f"The ROI {roi!r} is empty in subject {subject!r}.", path=self.folder)
+        drop_wild = self.settings["exclude"].get("wild_voxels", False)
+        first, *others = (leave_out(saved.within(space), used, drop_wild)[0].space for space in wanted)
+        return leave_out(saved.within(first.union(others)), used, drop_wild=False)[0]
 
 
-def read_results(folder: Path, declared: Iterable[ResultTable]) -> Results:
+def read_results(folder: Path, declared: Collection[ResultTable]) -> Results:
     """The finished results in a folder of any format. A table that did not exist when they were made has no rows."""
+    known = [*declared, *OF_EARLIER_FORMATS]
     try:
         record = json.loads((folder / GROUP_RECORD).read_bytes())
         refuse_newer_format(record, folder)
         refuse_changed_subjects(record, folder)
         settings = tomllib.loads((folder / RESOLVED_CONFIG).read_text(encoding="utf-8"))
-        tables = {
-            table.name: read_result_table(table, folder / "group") if _has(record, table) else table.stack([])
-            for table in declared
-        }
+        # Format 1 does not list its tables.
+        held = record.get("tables") or [path.stem for path in (folder / "group").glob("*.tsv")]
+        tables = {table.name: table.stack([]) for table in declared}
+        tables |= {each.name: read_result_table(each, folder / "group") for each in known if each.name in held}
     except (FileNotFoundError, NotADirectoryError) as error:
         raise InputError(
             f"These are not finished results: {Path(error.filename).name} is missing.",
@@ -219,10 +231,6 @@ def read_results(folder: Path, declared: Iterable[ResultTable]) -> Results:
         record["space"],
         record["format_version"],
     )
-
-
-def _has(record: dict[str, Any], table: ResultTable) -> bool:
-    return table.name in record["tables"] if "tables" in record else table.since <= record["format_version"]
 
 
 def stamp_of(subject_record: dict[str, Any]) -> str:

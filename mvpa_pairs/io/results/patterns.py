@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from io import BytesIO
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -11,12 +12,13 @@ import numpy as np
 from mvpa_pairs.geometry.mesh import Mesh
 from mvpa_pairs.io.image_names import sidecar_of
 from mvpa_pairs.io.images.writing import write_maps
+from mvpa_pairs.io.results.archives import read_saved_bytes
 from mvpa_pairs.io.writing import atomic, write_json
 from mvpa_pairs.patterns import Patterns
 from mvpa_pairs.planning.cohort import Hemispheres
 from mvpa_pairs.rois.selection import voxels_by_label
 from mvpa_pairs.space.base import Image, Space
-from mvpa_pairs.space.images import grid_of, values_in
+from mvpa_pairs.space.images import grid_of
 
 
 def write_run_betas(patterns: Patterns, run: int, path: Path, voxels: Space | None = None) -> list[Path]:
@@ -51,13 +53,16 @@ def read_saved_betas(
     return Patterns(values, conditions, space.with_meshes(meshes or {}))
 
 
-def numbered_parcels(parcels: Mapping[str, Space], brain: Space) -> tuple[Image, dict[str, Any]]:
-    """The image and the sidecar of parcels of `brain` that do not overlap."""
-    numbers = np.zeros(len(brain), np.float32)
-    for number, parcel in enumerate(parcels.values(), 1):
-        numbers[np.searchsorted(brain.places, parcel.places)] = number
-    sidecar = {"Description": "ROIs gives the name of each number.", "ROIs": dict(enumerate(parcels, 1))}
-    return brain.to_image(numbers, outside=0), sidecar
+def numbered_rois(rois: Mapping[str, Space], brain: Space) -> tuple[Image, dict[str, Any]]:
+    """The image and the sidecar of some ROIs of `brain`. One that overlaps others goes into a further map."""
+    maps = [np.zeros(len(brain), np.float32)]
+    for number, roi in enumerate(rois.values(), 1):
+        voxels = np.searchsorted(brain.places, roi.places)
+        if all(each[voxels].any() for each in maps):
+            maps.append(np.zeros_like(maps[0]))
+        next(each for each in maps if not each[voxels].any())[voxels] = number
+    sidecar = {"Description": "ROIs gives the name of each number.", "ROIs": dict(enumerate(rois, 1))}
+    return brain.to_image(np.transpose(maps) if maps[1:] else maps[0], outside=0), sidecar
 
 
 def parcel_names(path: Path) -> list[str]:
@@ -65,13 +70,14 @@ def parcel_names(path: Path) -> list[str]:
     return list(json.loads(sidecar_of(path).read_bytes())["ROIs"].values())
 
 
-def read_saved_parcels(path: Path, space: Space) -> dict[str, Space]:
-    """Each saved parcel's part of `space`."""
-    from mvpa_pairs.io.images.reading import read_volume
+def read_numbered_rois(path: Path, space: Space) -> dict[str, Space]:
+    """Each saved ROI's part of `space`."""
+    from mvpa_pairs.io.images.reading import open_image, stream_volumes
 
     names = parcel_names(path)
-    numbers = values_in(space, read_volume(path)).astype(int)
-    return dict(zip(names, map(space.subset, voxels_by_label(numbers - 1, len(names))), strict=True))
+    maps = [space.from_frame(frame).astype(int) for frame in stream_volumes(open_image(path))]
+    by_map = [voxels_by_label(numbers - 1, len(names)) for numbers in maps]
+    return {name: space.subset(max(parts, key=len)) for name, *parts in zip(names, *by_map, strict=True)}
 
 
 ROI_PATTERNS = "roi_patterns"
@@ -86,5 +92,5 @@ def write_roi_patterns(patterns: Patterns, path: Path) -> None:
 
 
 def read_roi_patterns(path: Path) -> Patterns:
-    with np.load(path) as saved:
+    with np.load(BytesIO(read_saved_bytes(path))) as saved:
         return Patterns(saved["values"], saved["conditions"], Hemispheres(saved["hemispheres"]))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import nibabel as nib
 import numpy as np
-from nibabel.arrayproxy import reshape_dataobj
+from nibabel.arrayproxy import ArrayProxy
 from nibabel.cifti2 import Cifti2Image, LabelAxis
 from nibabel.gifti import GiftiImage
 
@@ -116,8 +116,9 @@ def load_cifti(path: Path) -> Cifti2Image:
     """A dense CIFTI file, with its values still on disk."""
     with reading(path, "CIFTI"):
         # nibabel's own loader refuses a voxel size of 0, which means nothing in CIFTI, and which atlases have.
-        nifti = nib.cifti2.parse_cifti2._Cifti2AsNiftiImage.from_filename(path)
-        (header,) = (part.get_content() for part in nifti.header.extensions if part.get_code() == 32)
+        with path.open("rb") as file:
+            nifti = nib.Nifti2Header.from_fileobj(file, check=False)
+        (header,) = (part.get_content() for part in nifti.extensions if part.get_code() == 32)
         kinds = [header.get_index_map(axis).indices_map_to_data_type for axis in (0, 1)]
     if "CIFTI_INDEX_TYPE_PARCELS" in kinds:
         raise InputError(
@@ -127,7 +128,8 @@ def load_cifti(path: Path) -> Cifti2Image:
         )
     if kinds[0] == "CIFTI_INDEX_TYPE_BRAIN_MODELS":
         raise InputError("It holds connections between vertices, not maps.", path=path, fix="Use a .dscalar.nii.")
-    return Cifti2Image(reshape_dataobj(nifti.dataobj, nifti.shape[4:]), header, file_map=nifti.file_map)
+    values = ArrayProxy(path, nifti).reshape(nifti.get_data_shape()[4:])
+    return Cifti2Image(values, header, file_map=Cifti2Image.filespec_to_file_map(path))
 
 
 def hemisphere_of(

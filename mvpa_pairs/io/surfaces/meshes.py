@@ -4,7 +4,6 @@ import gzip
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -89,11 +88,6 @@ def find_meshes(
     return None
 
 
-def places_of_meshes(derivatives: Path, dataset: Path) -> list[Path]:
-    """The folders and files beside `derivatives` itself in which `find_meshes` looks."""
-    return [*_freesurfer_folders(derivatives, dataset), *_with_nilearn("left"), *_with_nilearn("right")]
-
-
 def shipped_meshes() -> dict[str, Mesh]:
     """The mid-thickness meshes of fsaverage5, from the files that come with nilearn."""
     return read_meshes({side: _with_nilearn(side) for side in ("left", "right")})
@@ -114,24 +108,22 @@ def _in_derivatives(home: Path, space_label: str, side: str, n_vertices: int) ->
 
 
 def _in_freesurfer(derivatives: Path, dataset: Path, name: str, side: str) -> Iterator[list[Path]]:
-    for folder in _freesurfer_folders(derivatives, dataset):
+    for folder in freesurfer_folders(derivatives, dataset):
         for layers in (["midthickness"], ["white", "pial"]):
             yield [folder / name / "surf" / f"{side[0]}h.{layer}" for layer in layers]
 
 
-def _freesurfer_folders(derivatives: Path, dataset: Path) -> list[Path]:
+def freesurfer_folders(derivatives: Path, dataset: Path) -> list[Path]:
     # fMRIPrep keeps it inside its output since version 21, and before that beside it.
     homes = (derivatives / "sourcedata", derivatives.parent, dataset / "derivatives", dataset / "sourcedata")
     return [home / "freesurfer" for home in homes]
 
 
 def _with_nilearn(side: str) -> list[Path]:
-    # Importing nilearn to ask it would take a second.
-    package = find_spec("nilearn")
-    assert package and package.origin
-    return [
-        Path(package.origin).parent / f"datasets/data/fsaverage5/{layer}_{side}.gii.gz" for layer in ("white", "pial")
-    ]
+    from nilearn.datasets import fetch_surf_fsaverage
+
+    shipped = fetch_surf_fsaverage("fsaverage5")
+    return [Path(shipped[f"{layer}_{side}"]) for layer in ("white", "pial")]
 
 
 def _read_mesh(path: Path, side: str) -> Mesh:

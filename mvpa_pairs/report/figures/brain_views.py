@@ -30,11 +30,12 @@ from mvpa_pairs.rois.search_regions import is_mni, is_template_mesh
 from mvpa_pairs.space.base import Image, Space
 from mvpa_pairs.space.images import frames_of, grid_of, same_grid, values_in
 from mvpa_pairs.space.surfaces import SurfaceSpace
-from mvpa_pairs.study.analyses.decoding import AVERAGED, tested_on_averages
+from mvpa_pairs.study.analyses.decoding import AVERAGED, DECODING, tested_on_averages
 from mvpa_pairs.study.analyses.gain_map import GAIN_KINDS
-from mvpa_pairs.study.analyses.rule import of_everything
-from mvpa_pairs.study.analyses.sphere_maps import MapKind
+from mvpa_pairs.study.analyses.group_maps import MapKind
+from mvpa_pairs.study.analyses.rule import RULE, of_everything
 from mvpa_pairs.study.summary import PLACE, mean_by_roi
+from mvpa_pairs.tables import FILES, ROIS
 
 if TYPE_CHECKING:
     Background: TypeAlias = Image | Mapping[str, Image]
@@ -60,10 +61,10 @@ def rois(results: Results) -> list[ReportFigure]:
 
 def parcel_maps(results: Results) -> list[ReportFigure]:
     """The gain, the fit and the accuracy of each atlas's ROIs, painted on one subject's parcels."""
-    atlases, tables = _files(results, "atlas").drop_duplicates("roi"), results.tables
+    atlases = _files(results, "atlas").drop_duplicates("roi")
     if atlases.empty:
         return []
-    rule, sum_gain = of_everything(tables["rule"]), min(map(len, results.design.pairs.values()), default=2)
+    rule, sum_gain = of_everything(results[RULE]), min(map(len, results.design.pairs.values()), default=2)
     gain, explained = (rule[rule.term == term].set_index(PLACE).value for term in (GAIN, EXPLAINED))
     averaged = f" {AVERAGED}." * tested_on_averages(results)
     measures = [
@@ -72,7 +73,7 @@ def parcel_maps(results: Results) -> list[ReportFigure]:
         (
             "accuracy",
             ACCURACY,
-            mean_by_roi(tables["decoding"], "accuracy"),
+            mean_by_roi(results[DECODING], "accuracy"),
             None,
             f"The mean over all contrasts.{averaged}",
         ),
@@ -148,7 +149,7 @@ def searchlights(results: Results, kind: MapKind, label: str, measure: str, unit
 
 def gain_maps(results: Results) -> list[ReportFigure]:
     """For each task, the group's gain in all searched ROIs together, and the ends of its interval."""
-    files = results.tables["files"]
+    files = results[FILES]
     titles = dict(zip(GAIN_KINDS, ("Gain", "Lower limit", "Upper limit"), strict=True))
     radius, sum_gain = results.settings["searchlight"]["radius_mm"], min(map(len, results.design.pairs.values()))
     caption = (
@@ -233,7 +234,7 @@ def _means(volumes: Iterable[tuple[str, np.ndarray]], fewest: float) -> dict[str
 
 
 def _files(results: Results, kind: str) -> pd.DataFrame:
-    files = results.tables["files"]
+    files = results[FILES]
     return files[files.kind == kind]
 
 
@@ -295,12 +296,12 @@ def _background(results: Results, views: Mapping[str, pd.DataFrame]) -> Backgrou
 
 def _place(results: Results, name: str, task: str) -> str:
     """The name, with the task if the study has several."""
-    return f"{name}, {task}" if results.tables["rois"].task.nunique() > 1 else name
+    return f"{name}, {task}" if results[ROIS].task.nunique() > 1 else name
 
 
 def about_anatomy(results: Results) -> str:
     """What the brain figures are drawn on, if there are any."""
-    if not results.tables["files"].kind.isin(["mask", "atlas"]).any():
+    if not results[FILES].kind.isin(["mask", "atlas"]).any():
         return ""
     if results.on_surface:
         has_subcortex = _files(results, "betas").path.str.endswith(".nii").any()

@@ -6,15 +6,15 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
-from joblib import Parallel, delayed
 from matplotlib.figure import Figure
 
-from mvpa_pairs.compute import usable_cores, worker_processes
+from mvpa_pairs.compute import start_tasks, usable_cores, worker_processes
 from mvpa_pairs.io.results.clearing import remove_figures
 from mvpa_pairs.io.writing import file_label, read_record, write_bytes, write_record
-from mvpa_pairs.provenance import report_digest
+from mvpa_pairs.provenance import OF_FIGURES, report_digest, versions
 from mvpa_pairs.report.figures.fonts import font_files
 from mvpa_pairs.report.figures.paging import pages_of
 from mvpa_pairs.report.figures.style import fix_layout, mark_simulated, save_figure
@@ -60,36 +60,19 @@ def figure_numbers(figures: Iterable[ReportFigure]) -> dict[str, int]:
     return numbers
 
 
-def draw_figures(
-    figures: Sequence[ReportFigure], folder: Path, simulated: bool, n_jobs: int, meanwhile: Callable[[], object]
-) -> dict[ReportFigure, dict[ReportFigure, Path]]:
-    """Replace the figures of an earlier report. One is drawn only if its data or the code changed since it last was.
+@contextmanager
+def drawing(
+    figures: Sequence[ReportFigure], folder: Path, simulated: bool, n_jobs: int
+) -> Iterator[dict[ReportFigure, dict[ReportFigure, Path]]]:
+    """Replace the figures of an earlier report. Workers draw, during the block, those whose data or code have changed.
 
-    Parameters
-    ----------
-    figures : sequence of ReportFigure
-        In the order of the page.
-    folder : Path
-        Where the PDFs and PNGs go.
-    simulated : bool
-        Whether each figure says that its data are simulated.
-    n_jobs : int
-        The number of processes that draw, or -1 for all cores.
-    meanwhile : callable
-        What this process does while the workers draw.
-
-    Returns
-    -------
-    dict
-        For each figure, its pages under their final names and titles, each with its PNG. One that has nothing to
-        show has no pages.
-
-    Examples
-    --------
-    >>> drawn = draw_figures(quality_figures(results), Path("figures"), False, 1, print)  # doctest: +SKIP
+    When the block ends, the dict has each figure's pages under their final names and titles, each with its PNG. A
+    figure that has nothing to show has no pages.
     """
+    drawn: dict[ReportFigure, dict[ReportFigure, Path]] = {each: {} for each in figures}
     store = folder.absolute() / _STORE
-    keys = {each: fingerprint(report_digest(), font_files(), simulated, content_of(each.draw)) for each in figures}
+    tools = [report_digest(), versions(OF_FIGURES), font_files()]
+    keys = {each: fingerprint(tools, simulated, content_of(each.draw)) for each in figures}
     due = {key: each for each, key in keys.items() if _stored_pages(store, key) is None}
     finished = set(keys.values()) - set(due)
     for path in store.glob("*"):
@@ -98,18 +81,15 @@ def draw_figures(
     # Processes, since matplotlib's settings are shared between threads.
     with worker_processes():
         n_workers = max(1, min(usable_cores(n_jobs), len(due) // _FIGURES_WORTH_A_WORKER))
-        pool = Parallel(n_workers, batch_size=1, return_as="generator")
-        drawing = pool(delayed(_draw)(each, store, key, simulated) for key, each in due.items())
-        meanwhile()
-        list(drawing)
+        started = start_tasks([partial(_draw, each, store, key, simulated) for key, each in due.items()], n_workers)
+        yield drawn
+        list(started)
     remove_figures(folder)
     pages = [(each, stem) for each, key in keys.items() for stem in _stored_pages(store, key) or []]
-    drawn: dict[ReportFigure, dict[ReportFigure, Path]] = {each: {} for each in figures}
     for (each, stem), page in zip(pages, _numbered([each for each, _ in pages]), strict=True):
         for suffix in _FORMATS:
             write_bytes((store / f"{stem}.{suffix}").read_bytes(), folder / f"{page.name}.{suffix}")
         drawn[each][page] = folder / f"{page.name}.png"
-    return drawn
 
 
 def _stored_pages(store: Path, key: str) -> list[str] | None:

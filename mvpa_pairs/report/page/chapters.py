@@ -81,7 +81,7 @@ def quality_figures(results: Results) -> list[ReportFigure]:
         f"The share of true variance among the run-averaged {'singles' if results.design.pairs else 'conditions'}."
     )
     # The other columns change with the ROIs, and would have the figure drawn again.
-    runs = results.tables[RUNS.name][["subject", "task", "run", "mean_fd_mm"]]
+    runs = results[RUNS][["subject", "task", "run", "mean_fd_mm"]]
     motion = "Mean framewise displacement. Here the points are runs."
     by_roi = [
         *figures_of(results, data_quality.plot_roi_sizes, ROIS, "ROI sizes", ""),

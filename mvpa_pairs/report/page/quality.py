@@ -17,7 +17,8 @@ from mvpa_pairs.report.contents import DisplayTable
 from mvpa_pairs.report.figures.style import DIVERGING
 from mvpa_pairs.report.wording import count, listed, number
 from mvpa_pairs.stats.scores import KEYS
-from mvpa_pairs.tables import ODD_RUNS_STEP, UNFINISHED_STEPS
+from mvpa_pairs.study.analyses.responses import RELIABILITY
+from mvpa_pairs.tables import FILES, NOTES, ODD_RUNS_STEP, ROIS, RUN_CONDITIONS, RUNS, UNFINISHED_STEPS
 
 _ODD_RUNS_NAMED = 2
 _Columns = dict[str, np.ndarray]
@@ -81,13 +82,13 @@ class QualityChecks:
 
 
 def quality_checks(results: Results) -> QualityChecks:
-    notes = _all_notes(results)
+    notes = results[NOTES].drop(columns="count").fillna("").drop_duplicates()
     unfinished = notes.step.isin(UNFINISHED_STEPS)
-    tables = results.tables | {"notes": notes[~unfinished]}
-    reliability = tables["reliability"].astype(dict.fromkeys(KEYS, str))
-    runs = tables["runs"]
+    tables = results.tables | {NOTES.name: notes[~unfinished]}
+    reliability = tables[RELIABILITY.name].astype(dict.fromkeys(KEYS, str))
+    runs = tables[RUNS.name]
     tables |= {
-        "rois": tables["rois"].merge(reliability, how="left", on=KEYS),
+        "rois": tables[ROIS.name].merge(reliability, how="left", on=KEYS),
         "runs": runs.drop(columns=["checksum", "used"]).assign(Remark=np.where(runs.used == 0, "left out", "")),
     }
     parts = {name: _by_subject(tables[name], results.subjects) for name in ("rois", "runs", "run_conditions")}
@@ -102,16 +103,6 @@ def quality_checks(results: Results) -> QualityChecks:
     )
 
 
-def _all_notes(results: Results) -> pd.DataFrame:
-    """The notes, and the reasons for each weight that could not be estimated."""
-    weights = results.tables["weights_corrected"]
-    # Only format 1 rests on the subjects' own weights.
-    missing = weights[weights.value.isna() & (weights.reason.fillna("") != "") & results.tables["rule"].empty]
-    steps = [f"corrected weights ({pair_type} pairs)" for pair_type in missing.pair_type]
-    notes = results.tables["notes"][["subject", "task", "roi", "step", "reason"]]
-    return pd.concat([notes, missing.assign(step=steps)[notes.columns]]).fillna("").drop_duplicates()
-
-
 def _by_subject(table: pd.DataFrame, subjects: Sequence[str]) -> dict[str, _Columns]:
     """Plain arrays, since a study has many subjects, and each step of pandas costs much more than their few rows."""
     columns = {str(name): values.to_numpy() for name, values in table.items() if name != "subject"}
@@ -123,7 +114,7 @@ def _overview(subjects: Sequence[str], tables: dict[str, pd.DataFrame]) -> Displ
     def n_distinct(name: str, *columns: str) -> pd.Series:
         return tables[name].drop_duplicates(["subject", *columns]).subject.value_counts().reindex(subjects).fillna(0)
 
-    runs = tables["runs"].groupby("subject")
+    runs = tables[RUNS.name].groupby("subject")
     measures = {
         "n_runs": n_distinct("run_conditions", "task", "run"),
         **runs[["n_volumes", "n_censored"]].sum(min_count=1),
@@ -143,9 +134,9 @@ def _exclusions(results: Results) -> pd.DataFrame:
 
 
 def _odd_runs(results: Results) -> str:
-    notes = results.tables["notes"]
+    notes = results[NOTES]
     odd = notes[notes.step == ODD_RUNS_STEP]
-    with_task = results.tables["rois"].task.nunique() > 1
+    with_task = results[ROIS].task.nunique() > 1
     named = [
         f"sub-{row.subject}, {f'{row.task}, ' * with_task}{row.reason}" for row in odd[:_ODD_RUNS_NAMED].itertuples()
     ]
@@ -169,16 +160,16 @@ def _left_out(notes: pd.DataFrame) -> DisplayTable:
 
 def _subject_checks(subject: str, tables: dict[str, _Columns], designs: list[DesignPicture]) -> SubjectChecks:
     own = [
-        _table("ROIs", tables["rois"]),
-        _table("Runs", tables["runs"]),
-        _table("Which runs held which conditions", _like_runs(tables["run_conditions"])),
+        _table("ROIs", tables[ROIS.name]),
+        _table("Runs", tables[RUNS.name]),
+        _table("Which runs held which conditions", _like_runs(tables[RUN_CONDITIONS.name])),
     ]
     return SubjectChecks(subject, own, designs)
 
 
 def _design_pictures(results: Results) -> dict[str, list[DesignPicture]]:
     """For each subject, the run of each task whose regressors overlap the most."""
-    files, runs = results.tables["files"], results.tables["runs"]
+    files, runs = results[FILES], results[RUNS]
     paths = {(row.subject, row.task, str(row.name)): row for row in files[files.kind == "design_matrix"].itertuples()}
     worst = runs.sort_values("max_vif", ascending=False, kind="stable").drop_duplicates(["subject", "task"])
     pictures: dict[str, list[DesignPicture]] = {subject: [] for subject in results.subjects}

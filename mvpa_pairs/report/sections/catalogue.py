@@ -13,5 +13,5 @@ def sections_that_ran(results: Results) -> list[ReportSection]:
     return [
         import_module(f"mvpa_pairs.report.sections.{name}").SECTION
         for name, analysis in zip(ANALYSIS_NAMES, ANALYSES, strict=True)
-        if any(len(results.tables[table.name]) for table in (*analysis.subject_tables, *analysis.group_tables))
+        if any(len(results[table]) for table in (*analysis.subject_tables, *analysis.group_tables))
     ]

@@ -17,6 +17,7 @@ from mvpa_pairs.report.text.narrator import Narrator, each_mean
 from mvpa_pairs.report.wording import NO_VALUE, number
 from mvpa_pairs.stats.scores import mean_by
 from mvpa_pairs.study.analyses import constituents as analysis
+from mvpa_pairs.study.analyses.rule import RULE
 
 _METHODS = """
 {% set is_the_rule = (tables.rule.fit == "uncorrected").any() %}
@@ -27,10 +28,9 @@ _METHODS = """
 The run-averaged response to each pair was regressed on the responses to its singles across an ROI's voxels, without
 an intercept
 ({{ cite("Kliger & Yovel, 2020") }}).
-{% if tables.part_weights.weight_corrected.notna().any()
-    or tables.constituent_weights.first_weight_corrected.notna().any() %}
-These weights were also corrected for noise, with the singles of the other runs as instruments, where those repeated
-well enough from run to run.
+{% if tables.part_weights.weight_corrected.notna().any() %}
+These weights are uncorrected for noise. The corrected weights beside them are those of the rule above, fitted to each
+subject alone.
 {% else %}
 These weights are uncorrected for noise.
 {% endif %}
@@ -45,7 +45,7 @@ The same was done in the {{ "%g" % settings.searchlight.radius_mm }} mm sphere a
 def _topics(results: Results) -> list[Topic]:
     show = partial(figures_of, results)
     design = results.design
-    table = analysis.PART_WEIGHTS if len(results.tables[analysis.PART_WEIGHTS.name]) else analysis.CONSTITUENT_WEIGHTS
+    table = analysis.PART_WEIGHTS
     constituents = (
         "Each pair is regressed on its singles across voxels. With roles, or more than three pairs, the weights are "
         "averaged over the pairs. Noise in the singles biases the uncorrected weights."
@@ -65,17 +65,17 @@ def _topics(results: Results) -> list[Topic]:
                 *brain_views.constituent_map_figures(results),
             ],
             [analysis.CORRECTED_TESTS, analysis.UNCORRECTED_TESTS],
-            [constituent_weights_table(results.tables[table.name], design)],
+            [constituent_weights_table(results[table], design)],
         ),
     ]
 
 
 def _results(narrator: Narrator) -> Iterator[Passage]:
     results = narrator.results
-    scores = constituent_scores(analysis.part_weights(results.tables, results.design), results.design)
+    scores = constituent_scores(results[analysis.PART_WEIGHTS], results.design)
     scores = scores[scores.method == UNCORRECTED]
     # With no runs, these are the weights that the rule's own part reports.
-    if scores.empty or (results.tables["rule"].fit == terms.UNCORRECTED).any():
+    if scores.empty or (results[RULE].fit == terms.UNCORRECTED).any():
         return
     means = narrator.means(mean_by(scores, "constituent", "value")[scores.constituent.unique()])
     opening = f"Each pair was regressed on its parts across voxels{narrator.see('constituent_weights')}."

@@ -29,9 +29,10 @@ from mvpa_pairs.report.wording import (
     percent,
     span,
 )
-from mvpa_pairs.stats.inference import CHANCE, against, difference
 from mvpa_pairs.stats.scores import ALL_CONTRASTS, KEYS, KIND_LABELS, PAIR_CONTRASTS
 from mvpa_pairs.study.analyses import decoding as analysis
+from mvpa_pairs.study.analyses.decoding import GENERALIZATION, PERMUTATIONS
+from mvpa_pairs.study.analyses.responses import RESPONSES
 
 _METHODS = """
 ## Decoding
@@ -93,9 +94,9 @@ is over a half.
 
 
 def _topics(results: Results) -> list[Topic]:
-    show, tables = partial(figures_of, results), results.tables
+    show = partial(figures_of, results)
     matrix = "The mean over subjects. " * (len(results.subjects) > 1) + "Chance is 0.5."
-    matrix += " Names are skipped where there is no room for all." * (tables["responses"].condition.nunique() > 40)
+    matrix += " Names are skipped where there is no room for all." * (results[RESPONSES].condition.nunique() > 40)
     overall = show(
         accuracy.plot_accuracy, analysis.DECODING, "Mean accuracy over all contrasts", "Bars start at chance."
     )
@@ -112,12 +113,12 @@ def _topics(results: Results) -> list[Topic]:
                     "Accuracy of each contrast",
                     matrix,
                     each_task=True,
-                    per_page=matrices_per_page(tables["responses"].condition.unique()),
+                    per_page=matrices_per_page(results[RESPONSES].condition.unique()),
                     design=results.design,
                 ),
             ],
             [analysis.ABOVE_CHANCE, analysis.ROI_ACCURACY, analysis.TASK_ACCURACY],
-            [permutation_table(tables["permutations"]), _prevalence_table(tables[analysis.PREVALENCE.name])],
+            [permutation_table(results[PERMUTATIONS]), _prevalence_table(results[analysis.PREVALENCE])],
         ),
         Topic(
             Chapter.DECODING,
@@ -127,7 +128,7 @@ def _topics(results: Results) -> list[Topic]:
                 analysis.DECODING,
                 "Identity and position of singles",
                 after_baeck(2),
-                generalization=tables["generalization"],
+                generalization=results[GENERALIZATION],
             ),
             [analysis.IDENTITY_POSITION],
         ),
@@ -173,10 +174,10 @@ def _facts(results: Results) -> dict[str, Any]:
 
 
 def _results(narrator: Narrator) -> Iterator[Passage]:
-    decoded = narrator.results.tables[analysis.DECODING.name]
+    decoded = narrator.results[analysis.DECODING]
     means = narrator.means(decoded.groupby(KEYS)[["accuracy"]].mean())
     tests = {
-        name: narrator.tests(analysis.ABOVE_CHANCE, against(kind, CHANCE, "chance").name)
+        name: narrator.tests(analysis.ABOVE_CHANCE, measure=kind)
         for kind, name in ((ALL_CONTRASTS, "mean accuracy"), (PAIR_CONTRASTS, "accuracy between pairs"))
     }
     if narrator.is_brief:
@@ -194,8 +195,7 @@ def _results(narrator: Narrator) -> Iterator[Passage]:
     )
     yield Passage(Chapter.DECODING, "Decoding", sentences, tables)
 
-    effect = difference(KIND_LABELS["position"], KIND_LABELS["identity"])
-    position = narrator.tests(analysis.IDENTITY_POSITION, effect.name)
+    position = narrator.tests(analysis.IDENTITY_POSITION, first=KIND_LABELS["position"])
     what = "accuracy for position minus that for identity"
     sentences = [
         narrator.outcome(f"For singles{narrator.see('single_decoding')}, the {what}", position),
@@ -207,10 +207,10 @@ def _results(narrator: Narrator) -> Iterator[Passage]:
 
 def _on_prevalence(narrator: Narrator, is_tested: bool) -> Iterator[str]:
     """Of the mean over all contrasts."""
-    tables = narrator.results.tables
+    results = narrator.results
     group, own = (
         narrator.within(rows[rows.kind == ALL_CONTRASTS])
-        for rows in (tables[analysis.PREVALENCE.name], tables[analysis.MEAN_PERMUTATIONS.name])
+        for rows in (results[analysis.PREVALENCE], results[analysis.MEAN_PERMUTATIONS])
     )
     if len(group):
         # Rounded down, since a lower bound must stay one.

@@ -27,7 +27,7 @@ def _topics(results: Results) -> list[Topic]:
 
 
 def _results(narrator: Narrator) -> Iterator[Passage]:
-    rows = narrator.within(narrator.results.tables[GAIN_SPHERES.name])
+    rows = narrator.within(narrator.results[GAIN_SPHERES])
     counts = {"n_spheres": "Spheres", "n_above_average": "Above an average"}
     # A gain that is only a lower bound cannot be shown to fall short of a sum's.
     if not narrator.results.design.singles_displaced:

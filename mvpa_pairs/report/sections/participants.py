@@ -20,7 +20,10 @@ from mvpa_pairs.report.wording import NO_VALUE, listed, number
 from mvpa_pairs.stats.between_subjects import EVERYONE
 from mvpa_pairs.stats.subject_scores import BETWEEN_GROUPS, WITH_COVARIATES
 from mvpa_pairs.study.analyses.catalogue import ANALYSES
+from mvpa_pairs.study.analyses.decoding import DECODING
+from mvpa_pairs.study.analyses.rule import PSEUDO_VALUES, RULE, VERDICT
 from mvpa_pairs.study.summary import PLACE, leading_rois
+from mvpa_pairs.tables import COVARIATES, GROUPS
 
 _COVARIATE_PANELS = 20
 
@@ -36,7 +39,7 @@ def participant_topics(results: Results) -> list[Topic]:
 
 
 def _who_took_part(results: Results) -> DisplayTable:
-    groups, covariates = results.tables["groups"], results.tables["covariates"]
+    groups, covariates = results[GROUPS], results[COVARIATES]
     members = {str(name): list(rows.subject) for name, rows in groups.groupby("group")}
     rows = []
     for name, subjects in (
@@ -55,7 +58,7 @@ def _described(covariate: pd.DataFrame) -> str:
 
 
 def _by_group(results: Results) -> list[ReportFigure]:
-    rule, tables = results.tables["rule"], results.tables
+    rule = results[RULE]
     rows = rule[(rule.pair_type == ALL_PAIRS) & (rule.group != EVERYONE)]
     return figures_of(
         results,
@@ -66,28 +69,27 @@ def _by_group(results: Results) -> list[ReportFigure]:
         name="groups",
         per_page=max(1, SUMMARY_ROWS // max(1, rows.group.nunique())),
         design=results.design,
-        pseudo_values=tables["pseudo_values"],
-        verdicts=tables["verdict"],
+        pseudo_values=results[PSEUDO_VALUES],
+        verdicts=results[VERDICT],
     )
 
 
 def _by_covariate(results: Results) -> list[ReportFigure]:
     """The gain in the main ROIs or, with no rule, their mean accuracy."""
-    tables = results.tables
-    gains = tables["pseudo_values"]
+    gains = results[PSEUDO_VALUES]
     gains = gains[(gains.term == GAIN) & (gains.pair_type == ALL_PAIRS)]
     # The tests take each subject's value as it is pooled within the subject's group.
-    gains = gains[gains.group != EVERYONE] if len(tables["groups"]) else gains
+    gains = gains[gains.group != EVERYONE] if len(results[GROUPS]) else gains
     label, scores = "Gain", gains[[*PLACE, "subject", "value"]]
     if scores.empty:
-        accuracy = tables["decoding"].groupby([*PLACE, "subject"], sort=False).accuracy.mean()
+        accuracy = results[DECODING].groupby([*PLACE, "subject"], sort=False).accuracy.mean()
         label, scores = "Accuracy (share correct)", accuracy.rename("value").reset_index()
-    if scores.empty or tables["covariates"].empty:
+    if scores.empty or results[COVARIATES].empty:
         return []
     main = scores[scores.roi.isin(leading_rois(results) or scores.roi.unique()[:_COVARIATE_PANELS])]
-    rows = main.rename(columns={"value": "score"}).merge(tables["covariates"]).merge(tables["groups"], how="left")
+    rows = main.rename(columns={"value": "score"}).merge(results[COVARIATES]).merge(results[GROUPS], how="left")
     caption = "Each point is a subject, with no adjustment for the other covariates. The tests make that adjustment."
-    per_page = max(1, _COVARIATE_PANELS // tables["covariates"].covariate.nunique())
+    per_page = max(1, _COVARIATE_PANELS // results[COVARIATES].covariate.nunique())
     return figures_of(
         results, plot_covariates, rows, "Scores along each covariate", caption, per_page=per_page, label=label
     )
@@ -98,14 +100,14 @@ _TITLE = "Groups and covariates"
 
 def group_sizes(results: Results) -> str:
     """Such as "control (n = 10) and patient (n = 9)", or nothing if there are no groups."""
-    return listed(f"{name} (n = {n})" for name, n in results.tables["groups"].groupby("group").size().items())
+    return listed(f"{name} (n = {n})" for name, n in results[GROUPS].groupby("group").size().items())
 
 
 def participant_passages(narrator: Narrator) -> Iterator[Passage]:
     """The difference between groups in the gain, and whatever else differed between groups or along a covariate."""
-    tables = narrator.results.tables
+    results = narrator.results
     measures = [analysis.measure.name for analysis in ANALYSES if analysis.measure]
-    covariates = list(tables["covariates"].covariate.unique())
+    covariates = list(results[COVARIATES].covariate.unique())
 
     def tested(row: Any) -> str:
         return term_name(Term.named(row.term)) + narrator.at(row.task, row.roi)

@@ -15,7 +15,7 @@ from mvpa_pairs.report.figures.paging import in_parts, rows_with
 from mvpa_pairs.report.figures.style import FONT_PT, GREY, style
 from mvpa_pairs.report.text.narrator import Narrator
 from mvpa_pairs.study.analyses.decoding import AVERAGED, tested_on_averages
-from mvpa_pairs.tables import ResultTable
+from mvpa_pairs.tables import ROIS, RUNS, ResultTable
 
 SUMMARY_ROWS = 20
 """How many rows of the summary figure a page has room for."""
@@ -74,7 +74,7 @@ def figures_of(
     `per_page` is how many ROIs the figure has room for, counting each once in every task. Past that it is split, and
     so are the tables among the `options`.
     """
-    rows = table if isinstance(table, pd.DataFrame) else results.tables[table.name]
+    rows = table if isinstance(table, pd.DataFrame) else results[table]
     name = name or plot.__name__.removeprefix("plot_")
     cells = rows.reindex(columns=["task", "roi"], fill_value="").drop_duplicates()
     by_task = [(name, title, cells)] if len(cells) else []
@@ -83,9 +83,7 @@ def figures_of(
     figures = []
     for task_name, task_title, own in by_task:
         for rois in in_parts(list(own.roi.unique()), per_page):
-            kept = partial(
-                _rows_in, tasks=own.task.unique(), rois=rois, name_tasks=results.tables["rois"].task.nunique() > 1
-            )
+            kept = partial(_rows_in, tasks=own.task.unique(), rois=rois, name_tasks=results[ROIS].task.nunique() > 1)
             draw = partial(plot, kept(rows), **{key: kept(value) for key, value in options.items()})
             figures.append(ReportFigure(task_name, task_title, caption, draw))
     return figures
@@ -100,12 +98,12 @@ def _rows_in(table: Any, tasks: Sequence[str], rois: Sequence[str], name_tasks: 
 
 def response_unit(results: Results) -> str:
     """Our own GLM scales each run to its mean. Betas from elsewhere keep their unit."""
-    return "% signal change" if results.tables["runs"].n_volumes.notna().any() else "units of the input"
+    return "% signal change" if results[RUNS].n_volumes.notna().any() else "units of the input"
 
 
 def has_one_cell(results: Results) -> bool:
     """Whether there is one subject, task and ROI, so that a bar for each ROI would stand alone."""
-    return len(results.tables["rois"]) == 1
+    return len(results[ROIS]) == 1
 
 
 def after_baeck(*numbers: int) -> str:

@@ -1,10 +1,8 @@
 """The recovery matrix in the report."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from mvpa_pairs.io.results.folder import Results
 from mvpa_pairs.report.contents import Chapter
@@ -18,25 +16,21 @@ _METHODS = """
 To show what a study like this one can tell, studies were simulated under each rule
 ({{ listed(tables.recovery.true_rule.unique()) }}) for {{ listed(tables.recovery.roi.unique(), 8) }},
 with this design and number of subjects.
-{% if most_studies %}
 Each simulated subject had the noise covariance of one real subject's run-to-run residuals, and fresh patterns whose
 cross-validated signal matched that subject's, before and after whitening. All followed the rule alike.
-Up to {{ most_studies }} studies were simulated under each rule, and fewer where the outcome was clear sooner.
-{% else %}
-They had the ROI's median size and reliability, with simulated noise.
-{% endif %}
+Up to {{ tables.recovery.n_studies.max() | int }} studies were simulated under each rule,
+and fewer where the outcome was clear sooner.
 The uncorrected weights were there the median over all voxels, with no ranking of clusters.
 """
 
 
 def _topics(results: Results) -> list[Topic]:
     show = partial(figures_of, results)
-    table = results.tables[analysis.RECOVERY.name]
+    table = results[analysis.RECOVERY]
     right = table[table.verdict == table.true_rule]
     reach = np.maximum(right.ci_high - right.share, right.share - right.ci_low).dropna()
-    matched = "noise" if _most_studies(table) else "reliability"
     recovered = (
-        f"Studies with this study's design, number of subjects and {matched}, "
+        "Studies with this study's design, number of subjects and noise, "
         "under each rule. Outlined cells are the right verdict, and “several, with true” names the true rule among "
         "others. “Other” includes “none of the named rules”. Biases and offsets are ignored. The uncorrected weights "
         "are here the median over all voxels, with no ranking of clusters."
@@ -61,13 +55,4 @@ def _topics(results: Results) -> list[Topic]:
     ]
 
 
-def _most_studies(table: pd.DataFrame) -> int:
-    """0 for results of format 1, which were simulated from the reliability alone."""
-    return int(table.n_studies.dropna().to_numpy().max(initial=0))
-
-
-def _facts(results: Results) -> dict[str, Any]:
-    return {"most_studies": _most_studies(results.tables[analysis.RECOVERY.name])}
-
-
-SECTION = ReportSection(_topics, _METHODS, _facts)
+SECTION = ReportSection(_topics, _METHODS)

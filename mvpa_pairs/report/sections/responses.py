@@ -47,7 +47,7 @@ def _topics(results: Results) -> list[Topic]:
 
 def _results(narrator: Narrator) -> Iterator[Passage]:
     results, tests = narrator.results, narrator.tests(analysis.PAIRS_SINGLES)
-    reliability = narrator.means(results.tables[analysis.RELIABILITY.name].set_index(["task", "roi"])[["reliability"]])
+    reliability = narrator.means(results[analysis.RELIABILITY].set_index(["task", "roi"])[["reliability"]])
     what = "The mean response to pairs minus that to singles"
     whose = "singles" if results.design.pairs else "conditions"
     sentences = [

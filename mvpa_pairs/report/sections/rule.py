@@ -11,14 +11,16 @@ from mvpa_pairs.design import ALL_PAIRS
 from mvpa_pairs.io.results.folder import Results
 from mvpa_pairs.report.contents import Chapter, DisplayTable
 from mvpa_pairs.report.figures.drawing import ReportFigure
-from mvpa_pairs.report.figures.plots import plane, rule_terms, weight_bars
+from mvpa_pairs.report.figures.plots import plane, rule_terms
 from mvpa_pairs.report.figures.plots.scatters import plot_predictions
 from mvpa_pairs.report.sections.parts import SUMMARY_ROWS, ReportSection, Topic, figures_of, response_unit
 from mvpa_pairs.report.text.rule_methods import rule_facts
 from mvpa_pairs.report.text.rule_passages import rule_passages
 from mvpa_pairs.study.analyses import rule as analysis
-from mvpa_pairs.study.analyses.rule import of_all_subjects, of_everything
+from mvpa_pairs.study.analyses.rule import VERDICT, of_all_subjects, of_everything
+from mvpa_pairs.study.analyses.searchlight import WEIGHTS_UNCORRECTED
 from mvpa_pairs.study.summary import PLACE, leading_rois
+from mvpa_pairs.tables import ROIS
 
 _OPENING_ROWS = 8
 _PLANE = "Crosses are the named rules. On the dotted lines the weights are equal, or add up to 1."
@@ -45,13 +47,13 @@ _METHODS = '{% include "rule_methods.md" %}'
 
 
 def _topics(results: Results) -> list[Topic]:
-    verdicts = of_all_subjects(results.tables["verdict"])
+    verdicts = of_all_subjects(results[VERDICT])
     of_pairs, of_types = verdicts[verdicts.pair_type == ALL_PAIRS], verdicts[verdicts.pair_type != ALL_PAIRS]
     main = _main_rois(results)
     reasons = verdict_table(
         "The grounds for the main verdicts", of_pairs[of_pairs.roi.isin(main)][:_OPENING_ROWS], ["verdict", "reason"]
     )
-    figures = _pooled_figures(results, main) if len(results.tables[analysis.RULE.name]) else _own_figures(results)
+    figures = _figures(results, main)
     by_type = verdict_table("Verdicts on each type of pair", of_types, ["pair_type", "verdict"])
     gains, weights, types, rois, tasks = zip(analysis.CORRECTED_FAMILIES, analysis.NO_RUNS_FAMILIES, strict=True)
     topic = partial(Topic, Chapter.RULE)
@@ -65,25 +67,25 @@ def _topics(results: Results) -> list[Topic]:
 
 def _main_rois(results: Results) -> list[str]:
     """All ROIs, if the first screen has room for them."""
-    cells = results.tables["rois"][["task", "roi"]].drop_duplicates()
+    cells = results[ROIS][["task", "roi"]].drop_duplicates()
     return (
         list(cells.roi.unique()) if len(cells) <= _OPENING_ROWS else leading_rois(results) or list(cells.roi.unique())
     )
 
 
-def _pooled_figures(results: Results, main: Sequence[str]) -> dict[str, list[ReportFigure]]:
-    tables, design, show = results.tables, results.design, partial(figures_of, results)
-    rule, uncorrected = of_everything(tables[analysis.RULE.name]), tables["weights_uncorrected"]
-    subjects = {"pseudo_values": tables[analysis.PSEUDO_VALUES.name]} if len(results.subjects) > 1 else {}
-    in_rows = {"design": design, "verdicts": tables[analysis.VERDICT.name], "per_page": SUMMARY_ROWS, **subjects}
+def _figures(results: Results, main: Sequence[str]) -> dict[str, list[ReportFigure]]:
+    design, show = results.design, partial(figures_of, results)
+    rule, uncorrected = of_everything(results[analysis.RULE]), results[WEIGHTS_UNCORRECTED]
+    subjects = {"pseudo_values": results[analysis.PSEUDO_VALUES]} if len(results.subjects) > 1 else {}
+    in_rows = {"design": design, "verdicts": results[analysis.VERDICT], "per_page": SUMMARY_ROWS, **subjects}
     summary = partial(show, rule_terms.plot_summary, uncorrected=uncorrected, **in_rows)
-    by_type = of_all_subjects(tables[analysis.RULE.name])
+    by_type = of_all_subjects(results[analysis.RULE])
     by_type = by_type[by_type.pair_type != ALL_PAIRS]
-    opening = _opening_rows(tables[analysis.RULE.name], main)
+    opening = _opening_rows(results[analysis.RULE], main)
     rest = rule if len(rule.merge(opening[["task", "roi"]].drop_duplicates())) < len(rule) else rule[:0]
     # Without an asymmetry the region is only the gain's interval, drawn out into a band.
     curved = rule.merge(rule.loc[rule.term == ASYMMETRY, ["task", "roi"]])
-    weights = of_everything(tables[analysis.PSEUDO_VALUES.name]) if subjects else curved
+    weights = of_everything(results[analysis.PSEUDO_VALUES]) if subjects else curved
     has_fit = bool((rule.dropna(subset="value").term == EXPLAINED).any())
     title = f"Gain, balance and {'fit' if has_fit else 'weights'}"
     per_page = rule_terms.panels_per_page(rule, design)
@@ -97,7 +99,7 @@ def _pooled_figures(results: Results, main: Sequence[str]) -> dict[str, list[Rep
                 "The weights among the named rules",
                 _about_plane(results),
                 uncorrected=uncorrected,
-                region=tables[analysis.RULE_REGION.name],
+                region=results[analysis.RULE_REGION],
             ),
         ],
         "balance": [
@@ -111,7 +113,7 @@ def _pooled_figures(results: Results, main: Sequence[str]) -> dict[str, list[Rep
             *show(rule_terms.plot_rule_fits, rule, "Each rule against the noise ceiling", _FITS),
             *show(
                 plot_predictions,
-                of_all_subjects(tables[analysis.RULE_RESPONSES.name]),
+                of_all_subjects(results[analysis.RULE_RESPONSES]),
                 "Observed against predicted responses",
                 _PREDICTIONS,
                 unit=response_unit(results),
@@ -147,26 +149,6 @@ def _about_plane(results: Results) -> str:
     caption += " Small marks are subjects." * (len(results.subjects) > 1)
     many_parts = any(len(parts) > 2 for parts in results.design.pairs.values())
     return caption + " With more than two parts, the plane is rescaled so that each rule keeps its place." * many_parts
-
-
-def _own_figures(results: Results) -> dict[str, list[ReportFigure]]:
-    """Results of format 1 have only the weights that each subject gives alone."""
-    show = partial(figures_of, results, table=analysis.WEIGHTS_CORRECTED)
-    alone = "Lines are the one subject's 95 % intervals." * (len(results.subjects) == 1)
-    marks = alone or "Small marks are subjects, and large ones their mean with its standard errors."
-    uncorrected = results.tables["weights_uncorrected"]
-    return {
-        "gain": show(
-            plane.plot_plane,
-            title="The weights among the named rules",
-            caption=f"{_PLANE} {marks}",
-            uncorrected=uncorrected,
-            per_page=6,
-        ),
-        "balance": show(weight_bars.plot_weights, title="Corrected weights", caption=alone),
-        "fit": [],
-        "types": show(weight_bars.plot_weights_by_type, title="Weights by type of pair", caption=alone),
-    }
 
 
 SECTION = ReportSection(_topics, _METHODS, rule_facts, rule_passages)

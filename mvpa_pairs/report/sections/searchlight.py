@@ -19,9 +19,10 @@ from mvpa_pairs.report.sections.parts import (
 from mvpa_pairs.report.text.narrator import Narrator, each_mean
 from mvpa_pairs.report.wording import listed
 from mvpa_pairs.stats.group_maps import MAP_PERMUTATIONS
-from mvpa_pairs.stats.inference import against, difference
-from mvpa_pairs.stats.scores import MAX_WEIGHT, MIN_WEIGHT, TERM_LABELS, mean_by
+from mvpa_pairs.stats.scores import MAX_WEIGHT, TERM_LABELS, mean_by
 from mvpa_pairs.study.analyses import searchlight as analysis
+from mvpa_pairs.study.analyses.searchlight import CLUSTERS
+from mvpa_pairs.tables import FILES, RUN_CONDITIONS
 
 _METHODS = """
 ## Searchlight
@@ -105,8 +106,8 @@ def _topics(results: Results) -> list[Topic]:
 
 
 def _facts(results: Results) -> dict[str, Any]:
-    clusters, shown, pairs = results.tables["clusters"], results.tables["run_conditions"], list(results.design.pairs)
-    files = results.tables["files"]
+    clusters, shown, pairs = results[CLUSTERS], results[RUN_CONDITIONS], list(results.design.pairs)
+    files = results[FILES]
     n_pairs = shown[shown.condition.isin(pairs)].groupby("task").condition.nunique()
     return {
         "searchlight_without_pairs": len(pairs) > 1 and any(n_pairs.get(task, 0) < 2 for task in set(clusters.task)),
@@ -121,7 +122,7 @@ def _facts(results: Results) -> dict[str, Any]:
 def _results(narrator: Narrator) -> Iterator[Passage]:
     if maps := narrator.see(analysis.ACCURACY_MAPS.subject, f"{analysis.ACCURACY_MAPS.subject}_subjects"):
         yield Passage(Chapter.DECODING, "Decoding", [f"A searchlight mapped the accuracy{maps}."])
-    fits = narrator.results.tables[analysis.WEIGHTS_UNCORRECTED.name]
+    fits = narrator.results[analysis.WEIGHTS_UNCORRECTED]
     if fits.empty:
         return
     means = narrator.means(mean_by(fits, "term", "value"))
@@ -129,10 +130,8 @@ def _results(narrator: Narrator) -> Iterator[Passage]:
         means.filter(items=names).rename(columns=TERM_LABELS)
         for names in (["sum_slope", "max_weight", "min_weight"], ["sum_r2", "weighted_r2"])
     )
-    slope, gap = (
-        narrator.tests(analysis.PUBLISHED_TESTS, effect.name)
-        for effect in (against(TERM_LABELS["sum_slope"], 0.5), difference(MAX_WEIGHT, MIN_WEIGHT))
-    )
+    slope = narrator.tests(analysis.PUBLISHED_TESTS, measure=TERM_LABELS["sum_slope"])
+    gap = narrator.tests(analysis.PUBLISHED_TESTS, first=MAX_WEIGHT)
     tests = {"slope, against 0.5": slope, "max − min": gap}
     searched = f" of {listed(means.index.unique('roi'))}" * (not narrator.is_brief)
     figures = narrator.see("sum_regression", "weighted_regression")

@@ -15,10 +15,10 @@ from mvpa_pairs.report.sections.parts import ReportSection, Topic, figures_of
 from mvpa_pairs.report.text.narrator import Narrator, each_mean
 from mvpa_pairs.similarity.model_rdms import distance_matrix
 from mvpa_pairs.stats.group_maps import MAP_PERMUTATIONS
-from mvpa_pairs.stats.inference import against
 from mvpa_pairs.stats.scores import KEYS, mean_by
 from mvpa_pairs.study.analyses import similarity as analysis
 from mvpa_pairs.study.analyses.decoding import runs_shown
+from mvpa_pairs.tables import FILES
 
 # Past this, a panel for each ROI makes a figure that nobody can read.
 _MOST_ROIS_DRAWN = 12
@@ -81,7 +81,7 @@ def _topics(results: Results) -> list[Topic]:
 
 
 def _distance_figures(results: Results) -> list[ReportFigure]:
-    distances = results.tables[analysis.DISTANCES.name]
+    distances = results[analysis.DISTANCES]
     rois = distances.roi.unique()
     drawn = distances[distances.roi.isin(rois[:_MOST_ROIS_DRAWN])]
     which = " The mean over subjects." * (len(results.subjects) > 1)
@@ -101,7 +101,7 @@ def _distance_figures(results: Results) -> list[ReportFigure]:
 
 
 def _model_figures(results: Results) -> list[ReportFigure]:
-    predicted = results.tables[analysis.MODEL_RDMS.name]
+    predicted = results[analysis.MODEL_RDMS]
     models = {str(name): distance_matrix(rows) for name, rows in predicted.groupby("model", sort=False)}
     ceiling = (
         "The grey band is the noise ceiling, where the true model would be expected."
@@ -123,7 +123,7 @@ def _model_figures(results: Results) -> list[ReportFigure]:
 
 
 def _facts(results: Results) -> dict[str, Any]:
-    files, settings = results.tables["files"], results.settings
+    files, settings = results[FILES], results.settings
     return {
         "normalised": settings["rsa"].get("noise_normalisation", settings["decoding"]["noise_normalisation"]),
         "conditions_apart": any((shown.T.astype(int) @ shown < 2).any() for shown in runs_shown(results)),
@@ -134,19 +134,17 @@ def _facts(results: Results) -> dict[str, Any]:
 
 
 def _results(narrator: Narrator) -> Iterator[Passage]:
-    tables, passage = narrator.results.tables, partial(Passage, Chapter.DECODING, "Representational similarity")
+    results, passage = narrator.results, partial(Passage, Chapter.DECODING, "Representational similarity")
     what = f"The mean cross-validated distance between conditions{narrator.see('rdms', 'mds')}"
     if (tests := narrator.tests(analysis.ABOVE_ZERO)).p.notna().any():
         yield passage([narrator.outcome(what, tests)], narrator.table_of_tests("Distances", {"mean": tests}))
-    elif len(means := narrator.means(tables[analysis.DISTANCES.name].groupby(KEYS)[["distance"]].mean())):
+    elif len(means := narrator.means(results[analysis.DISTANCES].groupby(KEYS)[["distance"]].mean())):
         yield passage([f"{what} was {each_mean(means, '{value}')}."], narrator.table_of_means("Distances", means))
 
-    fits = tables[analysis.MODEL_FITS.name].dropna(subset="correlation")
+    fits = results[analysis.MODEL_FITS].dropna(subset="correlation")
     if fits.empty:
         return
-    by_model = {
-        model: narrator.tests(analysis.MODELS_ABOVE_ZERO, against(model, 0).name) for model in fits.model.unique()
-    }
+    by_model = {model: narrator.tests(analysis.MODELS_ABOVE_ZERO, measure=model) for model in fits.model.unique()}
     opening = f"Models were fitted to the distances{narrator.see('model_fits')}."
     if not any(rows.p.notna().any() for rows in by_model.values()):
         means = narrator.means(mean_by(fits, "model", "correlation"))

@@ -74,7 +74,7 @@ def _topics(results: Results) -> list[Topic]:
 
 
 def _results(narrator: Narrator) -> Iterator[Passage]:
-    rows = narrator.results.tables[analysis.SYNTHETIC.name]
+    rows = narrator.results[analysis.SYNTHETIC]
     means = narrator.means(mean_by(rows, "training", "accuracy")[rows.training.unique()])
     averaged = ", with test patterns averaged over runs," * tested_on_averages(narrator.results)
     sentences = [

@@ -7,15 +7,15 @@ import pandas as pd
 from mvpa_pairs.combination.corrected import terms
 from mvpa_pairs.combination.corrected.terms import Term
 from mvpa_pairs.io.results.folder import Results
-from mvpa_pairs.report.text.fitted_rules import GROUPS, ROIS
-from mvpa_pairs.report.text.format_1_sentences import format_1_sentences
+from mvpa_pairs.report.text.fitted_rules import BY_GROUP, BY_ROI
 from mvpa_pairs.report.text.planned import planned_rows, planned_sentence
 from mvpa_pairs.report.text.rule_account import RuleAccount, grouped, tally, term_name
 from mvpa_pairs.report.wording import ALPHA, count, listed, number, sentence, span
 from mvpa_pairs.stats.subject_scores import BETWEEN_GROUPS, WITH_COVARIATES
 from mvpa_pairs.study.analyses import rule as rule_analysis
-from mvpa_pairs.study.analyses.decoding import AVERAGED, tested_on_averages
+from mvpa_pairs.study.analyses.decoding import AVERAGED, DECODING, tested_on_averages
 from mvpa_pairs.study.summary import leading_rois
+from mvpa_pairs.tables import STATS
 
 _MOST_ROIS_WEIGHED = 3
 _MOST_PLANNED_IN_FULL = 2
@@ -42,8 +42,7 @@ def finding(results: Results) -> str:
     rois = leading_rois(results)
     account = RuleAccount(results, rois)
     if not account.fits:
-        about_rule = list(format_1_sentences(results, rois))
-        return " ".join([*(about_rule or _without_rule(results)), *_planned(results)])
+        return " ".join([*_without_rule(results), *_planned(results)])
     if not account.is_uncorrected:
         answers = [*account.opening(), *account.balance(), *account.attention(), *account.fit()]
         tests = [*_planned_in_short(results), *_between_subjects(results, account)]
@@ -91,7 +90,7 @@ def _planned_in_short(results: Results) -> Iterator[str]:
 def _between_rois(account: RuleAccount) -> Iterator[str]:
     """Over all of the study's ROIs."""
     weights = account.named_weights() or [Term(terms.GAIN)]
-    tests = [each for each in account.differences if each.between == ROIS and each.term in weights]
+    tests = [each for each in account.differences if each.between == BY_ROI and each.term in weights]
     if found := [term for term in weights if any(each.term == term and each.is_significant for each in tests)]:
         yield f"In exploratory tests, ROIs differed in {listed(map(term_name, found))}."
     elif tests:
@@ -100,7 +99,7 @@ def _between_rois(account: RuleAccount) -> Iterator[str]:
 
 def _between_subjects(results: Results, account: RuleAccount) -> Iterator[str]:
     """What the exploratory tests of the rule found between groups and along covariates, over all ROIs."""
-    stats, clauses = results.tables["stats"], []
+    stats, clauses = results[STATS], []
     for family, verb in ((BETWEEN_GROUPS, "differed between groups"), (WITH_COVARIATES, "varied with ")):
         rows = stats[(stats.family == family.format(rule_analysis.MEASURE)) & (stats.p_corrected < ALPHA)]
         for covariate, own in rows.groupby(rows.covariate.fillna(""), sort=False):
@@ -110,14 +109,14 @@ def _between_subjects(results: Results, account: RuleAccount) -> Iterator[str]:
             clauses.append(f"{term_name(Term.named(first))} {verb}{covariate} in {where}{further}")
     if clauses:
         yield f"In exploratory tests, {'; '.join(clauses)}."
-    elif any(each.between == GROUPS for each in account.differences):
+    elif any(each.between == BY_GROUP for each in account.differences):
         yield "In exploratory tests, the groups' rules did not differ significantly."
 
 
 def _without_rule(results: Results) -> Iterator[str]:
     why = "No ROI had a pair together with its singles" if results.design.pairs else "The design has no pairs"
     yield f"{why}, so no rule was estimated."
-    rows = results.tables["decoding"].dropna(subset="accuracy")
+    rows = results[DECODING].dropna(subset="accuracy")
     if rows.empty:
         return
     by_subject = rows.groupby(["task", "roi", "subject"]).accuracy.mean().groupby(["task", "roi"])

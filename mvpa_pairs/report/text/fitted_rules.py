@@ -1,9 +1,8 @@
 """The rule's saved tables as records, from which the finding and results.md are written."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations, permutations
 from math import isnan
 from typing import Any, NamedTuple
 
@@ -12,14 +11,14 @@ from mvpa_pairs.combination.corrected.terms import Term
 from mvpa_pairs.design import ALL_PAIRS
 from mvpa_pairs.io.results.folder import Results
 from mvpa_pairs.report.wording import ALPHA
-from mvpa_pairs.stats import scores
 from mvpa_pairs.stats.between_subjects import EVERYONE
-from mvpa_pairs.stats.comparisons import MAX_ROIS_COMPARED_IN_TWOS, OTHER_ROIS
 from mvpa_pairs.stats.subject_scores import BETWEEN_GROUPS
 from mvpa_pairs.study.analyses import rule as analysis
+from mvpa_pairs.tables import STATS
 
-ROIS, TASKS, TYPES, GROUPS = "ROIs", "tasks", "types of pair", "groups"
+BY_ROI, BY_TASK, BY_TYPE, BY_GROUP = "ROIs", "tasks", "types of pair", "groups"
 """What a term can be compared between."""
+_BETWEEN = {"roi": BY_ROI, "task": BY_TASK, "pair_type": BY_TYPE, "group": BY_GROUP}
 
 
 class Reading(NamedTuple):
@@ -83,16 +82,16 @@ class Difference(NamedTuple):
 
 
 def fitted_rules(results: Results) -> list[FittedRule]:
-    """Every fit of the study. Format 1 has none, since its verdicts are only sentences."""
+    """Every fit of the study."""
     readings: dict[tuple, dict[Term, Reading]] = defaultdict(dict)
     unreported: dict[tuple, list[Term]] = defaultdict(list)
-    for row in results.tables[analysis.RULE.name][analysis.RULE.columns].itertuples(index=False, name=None):
+    for row in results[analysis.RULE][analysis.RULE.columns].itertuples(index=False, name=None):
         *of_fit, term, value, low, high, fit, _ = row
         if isnan(value):
             unreported[tuple(of_fit)].append(Term.named(term))
         else:
             readings[tuple(of_fit)][Term.named(term)] = Reading(value, low, high, fit)
-    verdicts = results.tables[analysis.VERDICT.name].dropna(subset="n")
+    verdicts = results[analysis.VERDICT]
     fits = []
     for row in verdicts.astype(object).fillna("").to_dict("records"):
         keys = tuple(row[key] for key in analysis.VERDICT.keys)
@@ -107,44 +106,10 @@ def fitted_rules(results: Results) -> list[FittedRule]:
 
 def rule_differences(results: Results) -> list[Difference]:
     """The exploratory tests of the rule's terms between ROIs, tasks, types of pair and groups."""
-    return [difference for difference in _differences(results) if difference.row.p_corrected >= 0]
-
-
-def _differences(results: Results) -> Iterator[Difference]:
-    # stats.tsv names these tests for readers, so each name that the analysis can write is looked up.
-    stats, places = results.tables["stats"], results.tables["rois"]
-    by_label = {term.label: term for term in map(Term.named, terms.term_names(results.design))}
-    by_label[scores.ASYMMETRY] = Term(terms.ASYMMETRY)
-    compared_rois = results.tables[analysis.PSEUDO_VALUES.name].roi.unique()
-    roi_sides = [(roi, OTHER_ROIS) for roi in compared_rois]
-    if len(compared_rois) <= MAX_ROIS_COMPARED_IN_TWOS:
-        roi_sides = list(permutations(compared_rois, 2))
-    rois, tasks, groups = (
-        {" vs ".join(two): two for two in twos}
-        for twos in (
-            roi_sides,
-            permutations(places.task.unique(), 2),
-            permutations(results.tables["groups"]["group"].unique(), 2),
-        )
-    )
-    of_types = {
-        f"{label}: {' − '.join(two)}": (term, two)
-        for two in combinations(results.design.pairs_by_type, 2)
-        for label, term in by_label.items()
-    }
-
-    def rows_of(*families: str) -> Iterator[Any]:
-        return iter(stats[stats.family.isin(families)].itertuples())
-
-    _, _, types, between_rois, between_tasks = zip(analysis.CORRECTED_FAMILIES, analysis.NO_RUNS_FAMILIES, strict=True)
-    for row in rows_of(*between_rois):
-        if row.effect in by_label and row.roi in rois:
-            yield Difference(ROIS, by_label[row.effect], rois[row.roi], row)
-    for row in rows_of(*between_tasks):
-        if row.effect in by_label and row.task in tasks:
-            yield Difference(TASKS, by_label[row.effect], tasks[row.task], row)
-    for row in rows_of(*types):
-        if row.effect in of_types:
-            yield Difference(TYPES, *of_types[row.effect], row)
-    for row in rows_of(BETWEEN_GROUPS.format(analysis.MEASURE)):
-        yield Difference(GROUPS, Term.named(row.term), groups[row.group], row)
+    stats = results[STATS]
+    families = [*analysis.CORRECTED_FAMILIES, *analysis.NO_RUNS_FAMILIES, BETWEEN_GROUPS.format(analysis.MEASURE)]
+    rows = stats[stats.family.isin(families) & stats.between.isin(_BETWEEN) & (stats.p_corrected >= 0)]
+    return [
+        Difference(_BETWEEN[row.between], Term.named(row.measure), (row.first, row.second), row)
+        for row in rows[rows.measure.fillna("") != ""].itertuples()
+    ]

@@ -23,6 +23,7 @@ from mvpa_pairs.report.wording import (
     statistic_of,
 )
 from mvpa_pairs.study.summary import leading_rois
+from mvpa_pairs.tables import ROIS, STATS
 
 _PLACE = ["task", "roi"]
 _MOST_QUOTED = 3
@@ -56,7 +57,7 @@ class Narrator:
 
     def __init__(self, results: Results, figures: Mapping[str, int]) -> None:
         self.results, self._figures = results, figures
-        places = results.tables["rois"]
+        places = results[ROIS]
         self.has_tasks = places.task.nunique() > 1
         self.rois = list(places.roi.unique()) if places.roi.nunique() <= MOST_ROIS_SHOWN else leading_rois(results)
         self.is_brief = places.roi.nunique() == 1
@@ -80,13 +81,11 @@ class Narrator:
         """The rows of the ROIs that are reported one by one, and those that belong to no ROI."""
         return rows[rows.roi.isin([*self.rois, ""])]
 
-    def tests(self, families: str | Sequence[str], effects: str | Sequence[str] | None = None) -> pd.DataFrame:
-        """The rows of stats.tsv in these families, in every ROI, and with these effects if any are given."""
-        stats = self.results.tables["stats"]
-        for column, names in (("family", families), ("effect", effects)):
-            if names is not None:
-                stats = stats[stats[column].isin([names] if isinstance(names, str) else names)]
-        return stats
+    def tests(self, families: str | Sequence[str], **wanted: Any) -> pd.DataFrame:
+        """The rows of stats.tsv in these families, in every ROI, that have the `wanted` value in each column."""
+        stats = self.results[STATS]
+        stats = stats[stats.family.isin([families] if isinstance(families, str) else families)]
+        return stats[(stats[list(wanted)] == list(wanted.values())).all(axis=1)]
 
     def outcome(self, what: str, rows: pd.DataFrame, null: str = "0") -> str:
         """Whether one effect lay above or below its `null`, as a sentence that begins with `what`."""
@@ -171,12 +170,12 @@ class Narrator:
         return [DisplayTable(title, cells.reset_index(names="ROI"))]
 
     def _rank(self, place: tuple[str, str]) -> tuple[int, int]:
-        return list(self.results.tables["rois"].task.unique()).index(place[0]), self.rois.index(place[1])
+        return list(self.results[ROIS].task.unique()).index(place[0]), self.rois.index(place[1])
 
     def _where(self, some: pd.DataFrame, rows: pd.DataFrame) -> str:
         unit = "task" if rows.roi.nunique() == 1 else "ROI and task" if rows.task.nunique() > 1 else "ROI"
         if len(some) == len(rows):
-            tested = " that was tested" * (rows.roi.nunique() < self.results.tables["rois"].roi.nunique())
+            tested = " that was tested" * (rows.roi.nunique() < self.results[ROIS].roi.nunique())
             where = f" in {rows.roi.iloc[0]}" if tested and unit == "task" else tested
             return f"in {'every' if (some.p_corrected < ALPHA).all() else 'any'} {unit}{where}"
         if len(some) > 2 * _MOST_QUOTED:

@@ -11,12 +11,12 @@ from mvpa_pairs.report.text.fitted_rules import fitted_rules
 from mvpa_pairs.report.text.rule_account import term_name
 from mvpa_pairs.report.wording import ALPHA, estimate_and_test, number
 from mvpa_pairs.stats.between_subjects import EVERYONE
-from mvpa_pairs.tables import PLANNED
+from mvpa_pairs.tables import COVARIATES, PLANNED, ROIS, STATS
 
 
 def planned_rows(results: Results) -> list[Any]:
     """The rows of stats.tsv that were planned, in the user's order."""
-    stats = results.tables["stats"]
+    stats = results[STATS]
     rows = {row.effect: row for row in stats[stats.status == PLANNED].itertuples()}
     return [rows[name] for name in results.settings.get("planned", {}) if name in rows]
 
@@ -49,13 +49,13 @@ def planned_assumptions(results: Results) -> list[str]:
 
 def is_slope(results: Results, row: Any) -> bool:
     """Whether a row of stats.tsv tests a covariate of numbers."""
-    rows = results.tables["covariates"]
+    rows = results[COVARIATES]
     return bool(rows.value[rows.covariate == row.covariate].notna().any())
 
 
 def _covariate_effect(results: Results, covariate: str) -> str:
     """What the estimate for a covariate is: a slope, or the difference between its two levels."""
-    rows = results.tables["covariates"]
+    rows = results[COVARIATES]
     levels = sorted(set(rows.level[rows.covariate == covariate].dropna()) - {""}, reverse=True)
     return f"the effect of {covariate} ({' − '.join(levels)})" if levels else f"the effect of one unit of {covariate}"
 
@@ -63,7 +63,7 @@ def _covariate_effect(results: Results, covariate: str) -> str:
 def _tested(results: Results, row: Any) -> str:
     planned = results.settings["planned"][row.effect]
     what = " minus ".join(term_name(Term.named(name)) for name in planned["term"])
-    has_tasks = results.tables["rois"].task.nunique() > 1
+    has_tasks = results[ROIS].task.nunique() > 1
     places, differences = [], []
     for key, phrase, is_plain in (
         ("roi", "in {}", False),

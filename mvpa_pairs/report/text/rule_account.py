@@ -9,7 +9,7 @@ from mvpa_pairs.combination.corrected import terms, verdict
 from mvpa_pairs.combination.corrected.terms import Term
 from mvpa_pairs.design import ALL_PAIRS
 from mvpa_pairs.io.results.folder import Results
-from mvpa_pairs.report.text.fitted_rules import GROUPS, TYPES, FittedRule, Reading, fitted_rules, rule_differences
+from mvpa_pairs.report.text.fitted_rules import BY_GROUP, BY_TYPE, FittedRule, Reading, fitted_rules, rule_differences
 from mvpa_pairs.report.wording import ALPHA, extent, in_series, interval, listed, number, percent, sentence, span
 from mvpa_pairs.stats.between_subjects import EVERYONE
 
@@ -88,7 +88,7 @@ class RuleAccount:
             fit
             for fit in self.every_fit
             if (fit.task, fit.roi) == (whole.task, whole.roi)
-            and (fit.group != EVERYONE, fit.pair_type != ALL_PAIRS) == (between == GROUPS, between == TYPES)
+            and (fit.group != EVERYONE, fit.pair_type != ALL_PAIRS) == (between == BY_GROUP, between == BY_TYPE)
         ]
 
     def place(self, fit: FittedRule) -> str:
@@ -172,7 +172,7 @@ class RuleAccount:
         for names, fits in grouped(self.fits, lambda fit: fit.subjects_differ_in).items():
             what = listed(term_name(Term.named(name)) for name in names)
             yield f"Subjects differed in {what} by more than their noise{self._in(fits)}, so this describes their mean."
-        if mixed := [fit for fit in self.fits if fit.is_overall and self._may_differ(fit, TYPES)]:
+        if mixed := [fit for fit in self.fits if fit.is_overall and self._may_differ(fit, BY_TYPE)]:
             yield f"The types of pair may follow different rules{self._in(mixed)}."
         reported = [fit for fit in self.fits if fit.outcome not in _NO_VERDICT]
         if any(verdict.WEIGHTED in fit.rules and len(fit.rules) <= _MOST_RULES_NAMED for fit in reported):
@@ -198,12 +198,12 @@ class RuleAccount:
         return []
 
     def _unless_divided(self, whole: FittedRule) -> list[FittedRule]:
-        groups, types = self.parts_of(whole, GROUPS), self.parts_of(whole, TYPES)
+        groups, types = self.parts_of(whole, BY_GROUP), self.parts_of(whole, BY_TYPE)
         # A type may have only two pairs, and every ROI gives chance a try, so it takes more to set the whole aside.
         gains = [gain for fit in types if (gain := fit.get(terms.GAIN))]
         gains_differ = any(a.high < b.low for a, b in permutations(gains, 2)) and _share_no_rule(types)
-        types_differ = gains_differ or self._least_p(whole, TYPES) < 1 - verdict.BIAS_LEVEL
-        return groups * self._may_differ(whole, GROUPS) + types * types_differ or [whole]
+        types_differ = gains_differ or self._least_p(whole, BY_TYPE) < 1 - verdict.BIAS_LEVEL
+        return groups * self._may_differ(whole, BY_GROUP) + types * types_differ or [whole]
 
     def _may_differ(self, whole: FittedRule, between: str) -> bool:
         return self._least_p(whole, between) < ALPHA or _share_no_rule(self.parts_of(whole, between))

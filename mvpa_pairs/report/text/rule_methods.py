@@ -10,12 +10,13 @@ from mvpa_pairs.combination.corrected.folds import RunFolds
 from mvpa_pairs.combination.corrected.terms import Term
 from mvpa_pairs.io.results.folder import Results
 from mvpa_pairs.patterns import Patterns
-from mvpa_pairs.tables import IN_TASK
+from mvpa_pairs.study.analyses.rule import RULE, VERDICT
+from mvpa_pairs.tables import IN_TASK, RUN_CONDITIONS
 
 
 def rule_facts(results: Results) -> dict[str, Any]:
     """The values of the template rule_methods.md."""
-    rule, sizes = results.tables["rule"], results.tables["verdict"].n.dropna()
+    rule, sizes = results[RULE], results[VERDICT].n.dropna()
     fitted = {Term.named(name).kind for name in rule.term.unique()}
     reported = {Term.named(name).kind for name in rule.term[rule.value.notna()].unique()}
     n_parts = [len(parts) for parts in results.design.pairs.values()]
@@ -46,7 +47,7 @@ def rule_facts(results: Results) -> dict[str, Any]:
 def _separate_runs(results: Results) -> dict[str, Any]:
     """Whether the fit took singles and pairs from different runs, and the conditions that could compare their gains."""
     is_separate, shared = False, set()
-    table = results.tables["run_conditions"]
+    table = results[RUN_CONDITIONS]
     cells = table[["run", "condition"]].to_numpy()
     # Most subjects saw the same conditions in the same runs.
     for layout_of_runs in {tuple(map(tuple, cells[rows])) for rows in table.groupby(list(IN_TASK)).indices.values()}:

@@ -11,8 +11,7 @@ from mvpa_pairs.combination.corrected.terms import Term
 from mvpa_pairs.combination.rules import NAMED_RULES
 from mvpa_pairs.report.contents import Chapter, DisplayTable, Passage
 from mvpa_pairs.report.text.finding import other_rois
-from mvpa_pairs.report.text.fitted_rules import GROUPS, ROIS, TASKS, TYPES, FittedRule
-from mvpa_pairs.report.text.format_1_sentences import format_1_sentences
+from mvpa_pairs.report.text.fitted_rules import BY_GROUP, BY_ROI, BY_TASK, BY_TYPE, FittedRule
 from mvpa_pairs.report.text.narrator import Narrator, in_cell
 from mvpa_pairs.report.text.rule_account import RuleAccount, term_name
 from mvpa_pairs.report.wording import (
@@ -26,9 +25,9 @@ from mvpa_pairs.report.wording import (
     percent,
     statistic_of,
 )
-from mvpa_pairs.stats.inference import against
 from mvpa_pairs.study.analyses import rule as analysis
 from mvpa_pairs.study.summary import leading_rois
+from mvpa_pairs.tables import STATS
 
 _TITLE = "The rule"
 _GAIN_FAMILIES = (analysis.GAIN_TESTS, analysis.NO_RUNS_FAMILIES[0])
@@ -39,7 +38,7 @@ def rule_passages(narrator: Narrator) -> list[Passage]:
     leading = leading_rois(results)
     account = RuleAccount(results, leading)
     if not account.fits:
-        return [_passage(_cited(list(format_1_sentences(results, narrator.rois)), narrator.see("plane")))]
+        return []
     every = RuleAccount(results, narrator.rois)
     in_tables = [fit for whole in every.overall for fit in _with_parts(every, whole)]
     if narrator.is_brief and every.fits == every.overall:
@@ -78,12 +77,12 @@ def _cited(sentences: list[str], figures: str) -> list[str]:
 
 def _with_parts(account: RuleAccount, whole: FittedRule) -> list[FittedRule]:
     """The fit to everyone, each group's, and each type's if the types disagree."""
-    types = [fit for fit in account.parts_of(whole, TYPES) if fit in account.fits]
-    return [whole, *account.parts_of(whole, GROUPS), *types]
+    types = [fit for fit in account.parts_of(whole, BY_TYPE) if fit in account.fits]
+    return [whole, *account.parts_of(whole, BY_GROUP), *types]
 
 
 def _gain_test(narrator: Narrator, fit: FittedRule, null: int) -> Any:
-    rows = narrator.tests(_GAIN_FAMILIES, against(terms.GAIN, null).name)
+    rows = narrator.tests(_GAIN_FAMILIES, measure=terms.GAIN, against=null)
     rows = rows[(rows.task == fit.task) & (rows.roi == fit.roi) & rows.p.notna()]
     # A gain that may be too small cannot be shown to fall short of a sum's.
     may_be_shrunken = fit.is_uncorrected or narrator.results.design.singles_displaced
@@ -180,15 +179,15 @@ def _cell(fit: FittedRule, term: Term) -> str:
 
 
 def _comparisons(narrator: Narrator, account: RuleAccount) -> Iterator[str]:
-    stats = narrator.results.tables["stats"]
-    for between in (ROIS, TASKS, TYPES):
+    stats = narrator.results[STATS]
+    for between in (BY_ROI, BY_TASK, BY_TYPE):
         tests = {each.row.Index: each for each in account.differences if each.between == between}
 
         def name(row: Any, tests: Any = tests, between: str = between) -> str:
             difference = tests[row.Index]
-            task = f" in task {row.task}" * (narrator.has_tasks and between != TASKS)
-            roi = f" in {row.roi}" * (len(narrator.rois) > 1 and between != ROIS)
+            task = f" in task {row.task}" * (narrator.has_tasks and between != BY_TASK)
+            roi = f" in {row.roi}" * (len(narrator.rois) > 1 and between != BY_ROI)
             return f"{term_name(difference.term)}{roi}{task}, {' − '.join(difference.sides)}"
 
-        figures = narrator.see("weights_by_type") * (between == TYPES)
+        figures = narrator.see("weights_by_type") * (between == BY_TYPE)
         yield narrator.significant(f"of the rule between {between}{figures}", stats.loc[list(tests)], name)

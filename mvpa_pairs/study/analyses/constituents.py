@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from itertools import combinations
 
-import pandas as pd
-
+from mvpa_pairs.combination.corrected.subject_weights import MOST_PAIRS_APART
 from mvpa_pairs.combination.published.across_voxels import (
     PART_VALUES,
     constituent_maps,
-    regress_across_voxels,
+    weights_beside,
     weights_by_part,
 )
 from mvpa_pairs.combination.published.regression import unfitted_models
@@ -18,44 +17,30 @@ from mvpa_pairs.searchlights.spheres import Spheres
 from mvpa_pairs.stats.comparisons import Question
 from mvpa_pairs.stats.inference import ONE_SAMPLE, GroupEffect, difference
 from mvpa_pairs.stats.scores import mean_by, unless_in_a_minority
-from mvpa_pairs.study.analyses.contract import Analysis, Roi, RoiStep, RowsOf
-from mvpa_pairs.tables import IN_ROI, ResultTable, Tables
+from mvpa_pairs.study.analyses.contract import Analysis, RowsOf
+from mvpa_pairs.study.analyses.roi_steps import Roi, RoiStep
+from mvpa_pairs.study.analyses.rule import OWN_PART_WEIGHTS
+from mvpa_pairs.study.analyses.searchlight import SearchlightSection, has_searchlight
+from mvpa_pairs.tables import IN_ROI, ResultTable
 
-_CORRECTED = ["first_weight_corrected", "second_weight_corrected"]
-CONSTITUENT_WEIGHTS = ResultTable(
-    "constituent_weights", (*IN_ROI, "pair"), ("first_weight", "second_weight", "r2", *_CORRECTED), since=1
-)
-"""The pairs of two parts, a row each."""
 PART_WEIGHTS = ResultTable("part_weights", (*IN_ROI, "pair", *Part._fields), tuple(PART_VALUES))
 
-MOST_PAIRS_APART = 3
-"""With more pairs than this, the weights of each pair are too many to read."""
 
 CORRECTED_TESTS = "Corrected weights of the constituents"
 UNCORRECTED_TESTS = "Uncorrected weights of the constituents"
 
 
-def part_weights(tables: Tables, design: PairDesign) -> pd.DataFrame:
-    """A study's rows of `PART_WEIGHTS`, which follow from `CONSTITUENT_WEIGHTS` where it has only those."""
-    if len(tables[PART_WEIGHTS.name]):
-        return tables[PART_WEIGHTS.name]
-    of_pairs = tables[CONSTITUENT_WEIGHTS.name]
-    return PART_WEIGHTS.stack([weights_by_part(of_pairs[of_pairs["pair"].isin(list(design.pairs))], design)])
-
-
 def _in_roi(roi: Roi) -> None:
     if roi.design.pairs:
-        roi.run("constituents", _regress, roi.patterns, roi.design)
-        if roi.has_searchlight:
-            roi.run("constituent maps", _map, roi.patterns, roi.design, roi.config.searchlight.radius_mm)
+        roi.run("constituents", _regress, roi.patterns, roi.design, roi.kept.get(OWN_PART_WEIGHTS, {}))
+        if has_searchlight(roi):
+            roi.run("constituent maps", _map, roi.patterns, roi.design, roi.config.own(SearchlightSection).radius_mm)
 
 
-def _regress(step: RoiStep, patterns: Patterns, design: PairDesign) -> None:
+def _regress(step: RoiStep, patterns: Patterns, design: PairDesign, corrected: dict[str, list[float]]) -> None:
     with step.unless_too_few("constituent weights"):
-        fits = regress_across_voxels(patterns, design)
+        fits = weights_beside(corrected, patterns, design)
         step.add(PART_WEIGHTS, weights_by_part(fits, design).drop_duplicates(["pair", *Part._fields]))
-        of_two = fits[[len(design.pairs[pair]) == 2 for pair in fits["pair"]]]
-        step.add(CONSTITUENT_WEIGHTS, of_two.filter(items=CONSTITUENT_WEIGHTS.columns))
 
 
 def _map(step: RoiStep, patterns: Patterns, design: PairDesign, radius_mm: float) -> None:
@@ -67,8 +52,7 @@ def _map(step: RoiStep, patterns: Patterns, design: PairDesign, radius_mm: float
 
 def _questions(rows_of: RowsOf, design: PairDesign) -> Iterator[Question]:
     """The roles' weights, as in White et al. (2019), and in a small design each pair's, as in Kliger & Yovel (2020)."""
-    weights = part_weights({table.name: rows_of(table) for table in (PART_WEIGHTS, CONSTITUENT_WEIGHTS)}, design)
-    weights = unless_in_a_minority(weights, ["pair", "single"], ["weight_corrected"])
+    weights = unless_in_a_minority(rows_of(PART_WEIGHTS), ["pair", "single"], ["weight_corrected"])
     two_parts = all(len(singles) == 2 for singles in design.pairs.values())
     is_small = unfitted_models(design) if two_parts else len(design.pairs) <= MOST_PAIRS_APART
     for family, column in ((CORRECTED_TESTS, "weight_corrected"), (UNCORRECTED_TESTS, "weight")):
@@ -83,4 +67,4 @@ def _questions(rows_of: RowsOf, design: PairDesign) -> Iterator[Question]:
             yield Question(family, mean_by(weights[weights["pair"] == pair], "single", column), effects)
 
 
-ANALYSIS = Analysis(subject_tables=(CONSTITUENT_WEIGHTS, PART_WEIGHTS), in_roi=_in_roi, questions=_questions)
+ANALYSIS = Analysis(subject_tables=(PART_WEIGHTS,), in_roi=_in_roi, questions=_questions)

@@ -20,8 +20,8 @@ from mvpa_pairs.study.plan import TaskPlan
 from mvpa_pairs.study.reuse.output import Output
 from mvpa_pairs.tables import IN_TASK, ResultTable
 
-RATINGS = ResultTable("ratings", (*IN_TASK, "condition"), ("rating",), since=1)
-GAZE = ResultTable("gaze", (*IN_TASK, "stimulus"), ("mean_y", "sd_y"), since=1)
+RATINGS = ResultTable("ratings", (*IN_TASK, "condition"), ("rating",))
+GAZE = ResultTable("gaze", (*IN_TASK, "stimulus"), ("mean_y", "sd_y"))
 
 RATINGS_BY_TYPE = "Ratings by type of pair"
 GAZE_SHIFT = "Gaze against fixation"

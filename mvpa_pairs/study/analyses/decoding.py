@@ -3,17 +3,20 @@
 from collections.abc import Iterator
 from functools import partial
 from itertools import combinations
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from pydantic import Field, field_validator, model_validator
 
 from mvpa_pairs.decoding.noise_normalisation import Residuals
 from mvpa_pairs.decoding.permutations import permute
 from mvpa_pairs.decoding.roi import decode, generalize
-from mvpa_pairs.decoding.splits import averages_test_runs, leave_one_run_out, splits_for
+from mvpa_pairs.decoding.splits import LEAVE_ONE_RUN_OUT, averages_test_runs, leave_one_run_out, splits_for
 from mvpa_pairs.design import PairDesign
-from mvpa_pairs.errors import NotEstimable
+from mvpa_pairs.errors import InputError, NotEstimable
 from mvpa_pairs.io.results.folder import Results
+from mvpa_pairs.limits import MAX_PERMUTATIONS, MAX_SPLITS, refuse_over
 from mvpa_pairs.patterns import Patterns
 from mvpa_pairs.stats.comparisons import Question, between_rois, between_tasks, interaction, side_differences
 from mvpa_pairs.stats.inference import CHANCE, against, difference, holm
@@ -25,15 +28,18 @@ from mvpa_pairs.stats.scores import (
     accuracy_by_kind,
     contrasts_by_kind,
 )
-from mvpa_pairs.study.analyses.contract import Analysis, Group, GroupStep, Measure, Roi, RoiStep, RowsOf
-from mvpa_pairs.study.config.study import DecodingSection, StudyConfig
+from mvpa_pairs.study.analyses.contract import Analysis, Measure, RowsOf
+from mvpa_pairs.study.analyses.group_steps import Group, GroupStep
+from mvpa_pairs.study.analyses.roi_steps import Roi, RoiStep
+from mvpa_pairs.study.config.section import Section
+from mvpa_pairs.study.config.study import StudyConfig
 from mvpa_pairs.tables import IN_ROI, IN_TASK, RUN_CONDITIONS, ResultTable
 
-DECODING = ResultTable("decoding", (*IN_ROI, "a", "b", "kind"), ("accuracy",), since=1)
+DECODING = ResultTable("decoding", (*IN_ROI, "a", "b", "kind"), ("accuracy",))
 GENERALIZATION = ResultTable(
-    "generalization", (*IN_ROI, "train_a", "train_b", "test_a", "test_b", "kind"), ("accuracy",), since=1
+    "generalization", (*IN_ROI, "train_a", "train_b", "test_a", "test_b", "kind"), ("accuracy",)
 )
-PERMUTATIONS = ResultTable("permutations", (*IN_ROI, "a", "b"), ("accuracy", "p", "p_corrected"), since=1)
+PERMUTATIONS = ResultTable("permutations", (*IN_ROI, "a", "b"), ("accuracy", "p", "p_corrected"))
 MEAN_PERMUTATIONS = ResultTable("mean_permutations", (*IN_ROI, "kind"), ("accuracy", "p"))
 PREVALENCE = ResultTable(
     "prevalence",
@@ -55,6 +61,36 @@ ROI_ACCURACY = "Accuracy between ROIs"
 TASK_ACCURACY = "Accuracy between tasks"
 
 
+class DecodingSection(Section):
+    splits: int | str = 100
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    permutations: int = Field(default=0, ge=0)
+    noise_normalisation: bool = False
+
+    @classmethod
+    def completed(cls, given: Self | None, config: StudyConfig) -> Self:
+        return given or cls()
+
+    @property
+    def needs_residuals(self) -> bool:
+        return self.noise_normalisation
+
+    @field_validator("splits", mode="before")
+    @classmethod
+    def _check_splits(cls, splits: Any) -> Any:
+        if splits != LEAVE_ONE_RUN_OUT:
+            if type(splits) is not int or splits < 1:
+                fix = f'Give a number of random halves, such as 100, or "{LEAVE_ONE_RUN_OUT}".'
+                raise InputError(f"It cannot be {splits!r:.80}.", fix=fix)
+            refuse_over(MAX_SPLITS, splits, "splits")
+        return splits
+
+    @model_validator(mode="after")
+    def _refuse_over_limits(self) -> Self:
+        refuse_over(MAX_PERMUTATIONS, self.permutations, "permutations")
+        return self
+
+
 def study_splits(shown: np.ndarray, splits: int | str, seed: int) -> np.ndarray:
     """The splits that every classifier of a study uses, for runs that showed bool[run, condition]."""
     if len(shown) < 2:
@@ -64,7 +100,7 @@ def study_splits(shown: np.ndarray, splits: int | str, seed: int) -> np.ndarray:
 
 def runs_shown(results: Results) -> Iterator[np.ndarray]:
     """bool[run, condition] for each subject and task that has several runs."""
-    for _, rows in results.tables[RUN_CONDITIONS.name].groupby(list(IN_TASK)):
+    for _, rows in results[RUN_CONDITIONS].groupby(list(IN_TASK)):
         runs, conditions = (pd.factorize(rows[key])[0] for key in ("run", "condition"))
         shown = np.zeros((runs.max() + 1, conditions.max() + 1), dtype=bool)
         shown[runs, conditions] = True
@@ -80,11 +116,11 @@ def tested_on_averages(results: Results) -> bool:
 
 def decoding_residuals(roi: Roi) -> Residuals | None:
     """The residuals that whiten the ROI's patterns for a classifier. Other analyses may have asked for them alone."""
-    return roi.residuals if roi.config.decoding.noise_normalisation else None
+    return roi.residuals if roi.config.own(DecodingSection).noise_normalisation else None
 
 
 def _in_roi(roi: Roi) -> None:
-    roi.run("decoding", _decode, roi.patterns, roi.design, roi.config.decoding, decoding_residuals(roi))
+    roi.run("decoding", _decode, roi.patterns, roi.design, roi.config.own(DecodingSection), decoding_residuals(roi))
 
 
 def _decode(
@@ -158,6 +194,7 @@ def _questions(rows_of: RowsOf, design: PairDesign) -> Iterator[Question]:
 
 
 ANALYSIS = Analysis(
+    settings={"decoding": DecodingSection},
     subject_tables=(DECODING, GENERALIZATION, PERMUTATIONS, MEAN_PERMUTATIONS),
     group_tables=(PREVALENCE,),
     in_roi=_in_roi,

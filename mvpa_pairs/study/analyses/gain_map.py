@@ -15,7 +15,10 @@ from mvpa_pairs.io.writing import read_record
 from mvpa_pairs.patterns import Patterns
 from mvpa_pairs.searchlights.spheres import Spheres
 from mvpa_pairs.space.images import frames_of, grid_of
-from mvpa_pairs.study.analyses.contract import Analysis, Group, GroupStep, Roi, RoiStep, is_template
+from mvpa_pairs.study.analyses.contract import Analysis
+from mvpa_pairs.study.analyses.group_steps import Group, GroupStep, is_template
+from mvpa_pairs.study.analyses.roi_steps import Roi, RoiStep
+from mvpa_pairs.study.analyses.searchlight import SearchlightSection, has_searchlight
 from mvpa_pairs.tables import ResultTable
 
 GAIN_KINDS = ("group_gain", "group_gain_low", "group_gain_high")
@@ -29,8 +32,8 @@ _STEP = "gain map"
 
 
 def _in_roi(roi: Roi) -> None:
-    if roi.design.pairs and roi.has_searchlight and is_template(roi.space_label):
-        roi.run("gain moments", _measure, roi.patterns, roi.config.design, roi.config.searchlight.radius_mm)
+    if roi.design.pairs and has_searchlight(roi) and is_template(roi.space_label):
+        roi.run("gain moments", _measure, roi.patterns, roi.config.design, roi.config.own(SearchlightSection).radius_mm)
 
 
 def _measure(step: RoiStep, patterns: Patterns, design: PairDesign, radius_mm: float) -> None:

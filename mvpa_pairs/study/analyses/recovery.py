@@ -11,8 +11,10 @@ from mvpa_pairs.patterns import Patterns
 from mvpa_pairs.planning.cohort import Cohort
 from mvpa_pairs.planning.pilot import cohort_like, measure_subject, thinned, with_pairs_only
 from mvpa_pairs.planning.recovery import recovery_of
-from mvpa_pairs.study.analyses.contract import Analysis, Group, GroupStep, Roi, RoiStep
-from mvpa_pairs.study.analyses.roi_steps import Parcel
+from mvpa_pairs.study.analyses.contract import Analysis
+from mvpa_pairs.study.analyses.decoding import DecodingSection
+from mvpa_pairs.study.analyses.group_steps import Group, GroupStep
+from mvpa_pairs.study.analyses.roi_steps import Roi, RoiStep
 from mvpa_pairs.study.config.section import Names, Section
 from mvpa_pairs.study.config.study import StudyConfig
 from mvpa_pairs.study.plan import SubjectPlan
@@ -20,7 +22,7 @@ from mvpa_pairs.study.reuse.output import Output
 from mvpa_pairs.tables import ROIS, ResultTable
 
 RECOVERY = ResultTable(
-    "recovery", ("task", "roi", "method", "true_rule", "verdict"), ("share", "ci_low", "ci_high", "n_studies"), since=1
+    "recovery", ("task", "roi", "method", "true_rule", "verdict"), ("share", "ci_low", "ci_high", "n_studies")
 )
 
 _STEP = "recovery"
@@ -45,8 +47,7 @@ def _wanted(config: StudyConfig) -> list[str]:
 
 
 def _in_roi(roi: Roi) -> None:
-    # Of an atlas's hundreds of parcels, only those that the config names.
-    if roi.design.pairs and (not isinstance(roi, Parcel) or roi.name in _wanted(roi.config)):
+    if roi.design.pairs:
         roi.run("patterns", _save, roi.patterns)
 
 
@@ -69,7 +70,7 @@ def _in_group(group: Group) -> None:
         group.add(output)
     for where, paths in cells:
         if where["roi"] in chosen:
-            group.run(_STEP, where, _simulate, paths, config.design, config.decoding.seed)
+            group.run(_STEP, where, _simulate, paths, config.design, config.own(DecodingSection).seed)
 
 
 def _simulate(step: GroupStep, paths: Mapping[str, Path], design: PairDesign, seed: int) -> None:

@@ -18,11 +18,12 @@ from mvpa_pairs.stats.scores import (
     mean_of_groups,
     pairs_and_singles,
 )
-from mvpa_pairs.study.analyses.contract import Analysis, Roi, RoiStep, RowsOf
+from mvpa_pairs.study.analyses.contract import Analysis, RowsOf
+from mvpa_pairs.study.analyses.roi_steps import Roi, RoiStep
 from mvpa_pairs.tables import IN_ROI, ResultTable
 
-RESPONSES = ResultTable("responses", (*IN_ROI, "condition"), ("beta",), since=1)
-RELIABILITY = ResultTable("reliability", IN_ROI, ("reliability", "noise_ceiling"), since=1)
+RESPONSES = ResultTable("responses", (*IN_ROI, "condition"), ("beta",))
+RELIABILITY = ResultTable("reliability", IN_ROI, ("reliability", "noise_ceiling"))
 
 PAIRS_SINGLES = "Pairs against singles"
 FACTORS = "Factors of the mean response"

@@ -1,29 +1,34 @@
-"""Running the analyses in all parcels of an atlas, with one cached step, map or file where each would have its own."""
+"""Running the analyses in ROIs. Those that share their files, as an atlas's do, share each cached step too."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple, cast
+from typing import Any, Concatenate, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from mvpa_pairs.compute import even_shares, map_processes
+from mvpa_pairs.decoding.noise_normalisation import Normaliser, Residuals, noise_normaliser
+from mvpa_pairs.design import PairDesign
 from mvpa_pairs.io.results.archives import write_archive
 from mvpa_pairs.io.writing import file_label
+from mvpa_pairs.patterns import Patterns
 from mvpa_pairs.space.base import Space
-from mvpa_pairs.study.analyses.contract import Analysis, Roi, RoiStep
+from mvpa_pairs.study.config.rois import section_of
+from mvpa_pairs.study.config.study import StudyConfig
 from mvpa_pairs.study.reuse.output import Output
-from mvpa_pairs.study.reuse.steps import Steps
+from mvpa_pairs.study.reuse.steps import Inputs, Step, Steps, content_of
+from mvpa_pairs.study.reuse.subject_folder import SubjectFolder
 from mvpa_pairs.tables import FILES, join_labelled
 
-_PARCELS_WORTH_A_WORKER = 50
+_ROIS_WORTH_A_WORKER = 50
 
 
 class _Call(NamedTuple):
@@ -38,99 +43,150 @@ class _MapPart(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Parcel(Roi):
-    """An ROI of an atlas. Its steps wait until the analysis has asked for those of all parcels."""
+class Roi:
+    """One subject's data in one task and ROI."""
 
-    waiting: dict[str, _Call] = field(default_factory=dict)
+    task: str
+    name: str
+    patterns: Patterns
+    residuals: Residuals | None
+    design: PairDesign
+    """The part of the study's design that this task shows."""
+    space_label: str | None
+    """The BIDS label of the space that the data are in."""
+    folder: SubjectFolder
+    kept: dict[str, Any] = field(default_factory=dict)
+    """What earlier steps have passed on."""
+    calls: dict[str, _Call] = field(default_factory=dict)
+    shared: dict[Any, Any] = field(default_factory=dict)
+    _hashed: dict[int, Any] = field(default_factory=dict)
 
-    def _submit(self, name: str, key: Any, compute: Callable[[RoiStep], None]) -> None:
-        self.waiting[name] = _Call(key, compute)
+    @property
+    def config(self) -> StudyConfig:
+        return self.folder.config
 
+    def is_among(self, names: Collection[str]) -> bool:
+        """Whether this ROI is named, by its own name or by its atlas's."""
+        return self.name in names or section_of(self.name, self.config.rois) in names
 
-_Asked = Sequence[tuple[Parcel, _Call]]
+    def run(
+        self,
+        name: str,
+        compute: Callable[Concatenate[RoiStep, Inputs], None],
+        *inputs: Inputs.args,
+        **named: Inputs.kwargs,
+    ) -> None:
+        """Have `compute(step, *inputs)` called once `in_roi` has returned, unless it has run on equal inputs before."""
+        key = [self.name, self.space_label, [self._content_of(each) for each in inputs], content_of(named)]
+        self.calls[name] = _Call(key, lambda step: compute(step, *inputs, **named))
 
-
-def analyse_parcels(atlas: str, parcels: Sequence[Parcel], analyses: Iterable[Analysis]) -> None:
-    """Run each analysis in the parcels of one atlas in one task. Their maps are saved under the atlas's name."""
-    for analysis in analyses:
-        calls: dict[str, list[tuple[Parcel, _Call]]] = defaultdict(list)
-        for parcel in parcels:
-            analysis.in_roi(parcel)
-            for name in list(parcel.waiting):
-                calls[name].append((parcel, parcel.waiting.pop(name)))
-        for name, asked in calls.items():
-            keys = [[parcel.name, call.key] for parcel, call in asked]
-            where = {"task": parcels[0].task}
-            done = parcels[0].steps.run(f"{name} in {atlas},", where, keys, partial(_compute_all, atlas, asked))
-            for parcel, _ in asked:
-                parcel.kept.update(done.kept[parcel.name])
+    def _content_of(self, data: Any) -> Any:
+        """The voxels go into nearly every step, and are hashed once."""
+        if data is not self.patterns and data is not self.residuals:
+            return content_of(data)
+        if id(data) not in self._hashed:
+            self._hashed[id(data)] = content_of(data)
+        return self._hashed[id(data)]
 
 
 @dataclass
 class _Gathered:
-    """What some parcels' steps made, to be saved for the whole atlas."""
+    """What one step made in some of the ROIs that are saved under one `name`."""
 
-    atlas: str
+    name: str
     scratch: Path
     kept: dict[str, Any] = field(default_factory=dict)
     rows: dict[str, list[tuple[dict[str, str], pd.DataFrame]]] = field(default_factory=lambda: defaultdict(list))
     maps: dict[tuple[str, str], list[_MapPart]] = field(default_factory=lambda: defaultdict(list))
-    archives: dict[Path, list[Path]] = field(default_factory=lambda: defaultdict(list))
+    files: dict[Path, list[Path]] = field(default_factory=lambda: defaultdict(list))
+    """Each file, with those that go into it if it is an archive."""
 
 
-class _ParcelStep(RoiStep):
-    def __init__(self, output: Output, parcel: Parcel, gathered: _Gathered) -> None:
-        super().__init__(output, parcel)
-        self._gathered = gathered
+class RoiStep(Step):
+    def __init__(self, output: Output, roi: Roi, gathered: _Gathered, n_jobs: int) -> None:
+        super().__init__(output, n_jobs)
+        self._roi, self._gathered = roi, gathered
+
+    def normaliser(self, residuals: Residuals) -> Normaliser:
+        """`noise_normaliser` of the ROI's residuals. It can take most of a minute, so the ROI's steps share it."""
+        if id(residuals) not in self._roi.shared:
+            self._roi.shared[id(residuals)] = noise_normaliser(residuals)
+        return self._roi.shared[id(residuals)]
 
     def save_map(self, values: ArrayLike, kind: str, name: str = "", **sidecar: Any) -> None:
+        """Write `values[voxel]` or `values[voxel, map]` as an image in the subject's folder, listed in files.tsv.
+
+        `name` tells several maps of one kind apart.
+        """
         part = _MapPart(self._roi.patterns.space, np.asarray(values, np.float32), sidecar)
         self._gathered.maps[kind, name].append(part)
 
     def new_file(self, kind: str, extension: str) -> Path:
+        """The path of a file that the step will write, which the group level finds by its kind."""
         roi, gathered = self._roi, self._gathered
-        archive = roi.folder.file(f"{kind.replace('_', '')}.zip", task=roi.task, desc=gathered.atlas)
-        file = gathered.scratch / archive.stem / f"{file_label(roi.name)}{extension}"
-        file.parent.mkdir(exist_ok=True)
-        gathered.archives[archive].append(file)
-        self.add(FILES, [{"kind": kind, "path": (archive / file.name).relative_to(self._out).as_posix()}])
-        return file
+        is_alone = gathered.name == roi.name
+        suffix = kind.replace("_", "") + (extension if is_alone else ".zip")
+        listed = written = roi.folder.file(suffix, task=roi.task, desc=gathered.name)
+        members = gathered.files[listed]
+        if not is_alone:
+            members.append(written := gathered.scratch / listed.stem / f"{file_label(roi.name)}{extension}")
+            listed /= written.name
+        self.add(FILES, [{"kind": kind, "path": listed.relative_to(roi.folder.out).as_posix()}])
+        return written
 
 
-def _compute_all(atlas: str, asked: _Asked, output: Output) -> None:
+_Asked = Sequence[tuple[Roi, _Call]]
+
+
+def analyse_rois(
+    saved_as: str, rois: Sequence[Roi], analyses: Iterable[Callable[[Roi], None]], steps: Steps, n_jobs: int
+) -> None:
+    """Run each analysis in some ROIs of one task, whose files are named after `saved_as`."""
+    for in_roi in analyses:
+        calls: dict[str, list[tuple[Roi, _Call]]] = defaultdict(list)
+        for roi in rois:
+            in_roi(roi)
+            for name in list(roi.calls):
+                calls[name].append((roi, roi.calls.pop(name)))
+        for name, asked in calls.items():
+            where, keys = {"task": rois[0].task, "roi": saved_as}, [call.key for _, call in asked]
+            done = steps.run(name, where, keys, partial(_compute_and_save, saved_as, asked, n_jobs))
+            for roi, _ in asked:
+                roi.kept.update(done.kept[roi.name])
+
+
+def _compute_and_save(saved_as: str, asked: _Asked, n_jobs: int, output: Output) -> None:
+    # Many ROIs are each too small for threads, so they are shared out among processes.
+    n_workers = max(1, min(n_jobs, len(asked) // _ROIS_WORTH_A_WORKER))
     with TemporaryDirectory() as scratch:
-        shares = list(_compute_shares(partial(_compute, atlas, Path(scratch)), asked))
-        for archive, files in _merged(share.archives for share in shares).items():
-            write_archive(files, archive)
-            output.files.append(archive)
-    output.kept = {parcel: kept for share in shares for parcel, kept in share.kept.items()}
+        compute = partial(_compute, saved_as, Path(scratch), n_jobs // n_workers)
+        shares = list(map_processes(compute, even_shares(asked, n_workers), n_workers))
+        for file, members in _merged(share.files for share in shares).items():
+            if members:
+                write_archive(members, file)
+            output.files.append(file)
+    output.kept = {roi: kept for share in shares for roi, kept in share.kept.items()}
     output.tables = {table: join_labelled(parts) for table, parts in _merged(share.rows for share in shares).items()}
-    for (kind, name), (first, *others) in _merged(share.maps for share in shares).items():
-        order = np.argsort(np.concatenate([part.space.places for part in (first, *others)]))
-        values = np.concatenate([part.values for part in (first, *others)])[order]
-        image = first.space.union(part.space for part in others).to_image(values)
-        RoiStep(output, asked[0][0]).save_image(image, kind, name, atlas, first.sidecar)
+    roi = asked[0][0]
+    for (kind, name), parts in _merged(share.maps for share in shares).items():
+        # Where ROIs overlap, the map has the first one's values.
+        _, order = np.unique(np.concatenate([part.space.places for part in parts]), return_index=True)
+        values = np.concatenate([part.values for part in parts])[order]
+        image = parts[0].space.union(part.space for part in parts[1:]).to_image(values)
+        suffix = f"{kind.replace('_', '')}.nii.gz"
+        path = roi.folder.file(suffix, task=roi.task, space=roi.space_label, label=name, desc=saved_as)
+        output.save_image(image, path, roi.folder.out, parts[0].sidecar, kind=kind, name=name, roi=saved_as)
 
 
-def _compute_shares(compute: Callable[[_Asked], _Gathered], asked: _Asked) -> Iterable[_Gathered]:
-    """Parcels are too small for threads, so many of them are shared out among processes."""
-    n_workers = min(asked[0][0].n_jobs, len(asked) // _PARCELS_WORTH_A_WORKER)
-    if n_workers < 2:
-        return [compute(asked)]
-    # A step never uses the subject's cache, which stays in this process.
-    sent = [(replace(parcel, steps=cast(Steps, None), n_jobs=1), call) for parcel, call in asked]
-    return map_processes(compute, even_shares(sent, n_workers), n_workers)
-
-
-def _compute(atlas: str, scratch: Path, asked: _Asked) -> _Gathered:
-    gathered = _Gathered(atlas, scratch)
-    for parcel, call in asked:
-        call.compute(_ParcelStep(own := Output(), parcel, gathered))
-        # Those of all parcels together would not fit in memory.
-        parcel.normalisers.clear()
-        gathered.kept[parcel.name] = own.kept
+def _compute(saved_as: str, scratch: Path, n_jobs: int, asked: _Asked) -> _Gathered:
+    gathered = _Gathered(saved_as, scratch)
+    for roi, call in asked:
+        call.compute(RoiStep(own := Output(), roi, gathered, n_jobs))
+        if len(asked) > 1:  # That of all together would not fit in memory.
+            roi.shared.clear()
+        gathered.kept[roi.name] = own.kept
         for table, part in own.tables.items():
-            gathered.rows[table].append(({"roi": parcel.name}, part))
+            gathered.rows[table].append(({"roi": roi.name}, part))
     return gathered
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 from mvpa_pairs.combination.corrected import terms
 from mvpa_pairs.combination.corrected.moments import Moments, measure_moments
 from mvpa_pairs.combination.corrected.rule_fit import RuleFit
-from mvpa_pairs.combination.corrected.subject_weights import own_weights
+from mvpa_pairs.combination.corrected.subject_weights import own_fits, own_part_weights, own_weights
 from mvpa_pairs.combination.corrected.terms import Term
 from mvpa_pairs.compute import even_shares, map_processes
 from mvpa_pairs.design import ALL_PAIRS, PairDesign
@@ -20,17 +20,17 @@ from mvpa_pairs.io.results.working_files import read_moments, write_moments
 from mvpa_pairs.patterns import Patterns
 from mvpa_pairs.stats.between_subjects import EVERYONE
 from mvpa_pairs.stats.comparisons import SIDES, Question, between_rois, between_tasks, side_differences
-from mvpa_pairs.stats.inference import against, difference, two_level_anova
+from mvpa_pairs.stats.inference import GroupEffect, against, difference, two_level_anova
 from mvpa_pairs.stats.scores import (
     ASYMMETRY,
     MAX_WEIGHT,
     MEAN_WEIGHT,
     MIN_WEIGHT,
-    WEIGHT_CELLS,
     mean_by,
-    unless_in_a_minority,
 )
-from mvpa_pairs.study.analyses.contract import Analysis, Group, GroupStep, Measure, Roi, RoiStep, RowsOf
+from mvpa_pairs.study.analyses.contract import Analysis, Measure, RowsOf
+from mvpa_pairs.study.analyses.group_steps import Group, GroupStep, uses
+from mvpa_pairs.study.analyses.roi_steps import Roi, RoiStep
 from mvpa_pairs.study.config.study import StudyConfig
 from mvpa_pairs.tables import IN_ROI, ResultTable
 
@@ -41,10 +41,10 @@ _OF_FIT = ("task", "roi", "pair_type", "group")
 _INTERVAL = ("value", "ci_low", "ci_high")
 _LISTS = ("rules", "biases", "attention_models", "subjects_differ_in")
 
-WEIGHTS_CORRECTED = ResultTable("weights_corrected", (*IN_ROI, "pair_type", "term"), _INTERVAL, ("reason",), since=1)
+WEIGHTS_CORRECTED = ResultTable("weights_corrected", (*IN_ROI, "pair_type", "term"), _INTERVAL, ("reason",))
 RULE = ResultTable("rule", (*_OF_FIT, "term"), _INTERVAL, ("fit", "reason"))
 PSEUDO_VALUES = ResultTable("pseudo_values", ("subject", *_OF_FIT, "term", "fit"), ("value",))
-VERDICT = ResultTable("verdict", _OF_FIT, ("n",), ("verdict", "reason", "outcome", *_LISTS, "assumption"), since=1)
+VERDICT = ResultTable("verdict", _OF_FIT, ("n",), ("verdict", "reason", "outcome", *_LISTS, "assumption"))
 RULE_REGION = ResultTable("rule_region", _OF_FIT, ("corner", terms.MAX_WEIGHT, terms.MIN_WEIGHT))
 RULE_RESPONSES = ResultTable("rule_responses", (*IN_ROI, "group", "pair"), ("observed", "predicted"))
 
@@ -64,12 +64,15 @@ NO_RUNS_FAMILIES = (
 )
 """The same tests, for data that have no runs."""
 
+OWN_PART_WEIGHTS = "own_part_weights"
+"""Kept for later steps: the subject's own weight of each part of each pair."""
 _MOMENTS = "rule_moments"
+_MEAN_WEIGHT = "mean_weight"
 _ROIS_WORTH_A_WORKER = 50
 
 
 def of_all_subjects(table: pd.DataFrame) -> pd.DataFrame:
-    """The rows that are not for one group of participants. Format 1 has no others."""
+    """The rows that are not for one group of participants."""
     return table[table["group"].fillna("").isin([EVERYONE, ""])]
 
 
@@ -82,7 +85,8 @@ def _in_roi(roi: Roi) -> None:
 def _measure(step: RoiStep, patterns: Patterns, design: PairDesign) -> None:
     if by_type := measure_moments(patterns, design, by_type=True):
         write_moments(by_type, step.new_file(_MOMENTS, ".npz"))
-        step.add(WEIGHTS_CORRECTED, own_weights(by_type, design))
+        step.add(WEIGHTS_CORRECTED, own_weights(fits := own_fits(by_type, design), design))
+        step.keep(OWN_PART_WEIGHTS, own_part_weights(patterns, design.restricted_to(patterns.conditions), fits))
 
 
 def _in_group(group: Group) -> None:
@@ -92,6 +96,7 @@ def _in_group(group: Group) -> None:
         group.run("rule", {}, _pool, [(*where, paths) for where, paths in files.items()], group.config.design, groups)
 
 
+@uses("contourpy")
 def _pool(
     step: GroupStep,
     files: Sequence[tuple[str, str, Mapping[str, Path]]],
@@ -156,12 +161,7 @@ def _pseudo_values(fit: RuleFit) -> dict[str, Any]:
 
 
 def _questions(rows_of: RowsOf, design: PairDesign) -> Iterator[Question]:
-    values = rows_of(PSEUDO_VALUES).dropna(subset="value")
-    if values.empty:
-        own = unless_in_a_minority(rows_of(WEIGHTS_CORRECTED), ["pair_type", "term"], ["value"])
-        yield from _about_terms(own.dropna(subset="value"), design, CORRECTED_FAMILIES)
-        return
-    values = of_all_subjects(values)
+    values = of_all_subjects(rows_of(PSEUDO_VALUES).dropna(subset="value"))
     uncorrected = values["fit"] == terms.UNCORRECTED
     for rows, families in ((values[~uncorrected], CORRECTED_FAMILIES), (values[uncorrected], NO_RUNS_FAMILIES)):
         yield from _about_terms(rows, design, families)
@@ -171,7 +171,8 @@ def _about_terms(values: pd.DataFrame, design: PairDesign, families: Sequence[st
     if values.empty or not design.pairs:
         return
     of_gain, of_weights, of_types, of_rois, of_tasks = families
-    present = [Term.named(name) for name in values["term"].unique()]
+    order = {name: place for place, name in enumerate(terms.term_names(design))}
+    present = [Term.named(name) for name in sorted(values["term"].unique(), key=lambda name: order.get(name, -1))]
     biases = [term for term in present if term.kind in terms.BIAS_OF.values()]
     if len(design.object_names) == 2:
         # Each of two objects' biases is the other's negative.
@@ -179,26 +180,40 @@ def _about_terms(values: pd.DataFrame, design: PairDesign, families: Sequence[st
     # Where there are max and min weights, they and the biases say all that the weights of objects and positions would.
     owners = [terms.ROLE] if Term(terms.MAX_WEIGHT) in present else list(terms.WEIGHT_OF)
     named = [term for term in present if term.kind in map(terms.WEIGHT_OF.get, owners)]
-    compared = [terms.GAIN, *WEIGHT_CELLS, terms.ASYMMETRY, *(term.label for term in [*biases, *named])]
-
     scores = _term_scores(values)
+    labels = {str(term): term.label for term in present} | {_MEAN_WEIGHT: MEAN_WEIGHT}
+    rivals = [terms.ASYMMETRY, terms.OFFSET, *map(str, biases)]
+    if _MEAN_WEIGHT in scores:
+        labels[terms.ASYMMETRY] = ASYMMETRY
+        rivals.remove(terms.ASYMMETRY)
+    compared = [terms.GAIN, terms.MAX_WEIGHT, terms.MIN_WEIGHT, terms.ASYMMETRY, *map(str, [*biases, *named])]
+    compared = [name for name in compared if name in labels]
+
+    def tested(name: str, null: float) -> GroupEffect:
+        return against(name, null)._replace(name=against(labels.get(name, name), null).name)
+
     sum_gain = min(map(len, design.pairs.values()))
-    yield Question(of_gain, scores, [against(terms.GAIN, gain) for gain in (1, sum_gain)])
-    effects = [against(MEAN_WEIGHT, 0.5), difference(MAX_WEIGHT, MIN_WEIGHT), against(MIN_WEIGHT, 0)]
-    rivals = [against(name, 0) for name in (terms.ASYMMETRY, terms.OFFSET, *(term.label for term in biases))]
-    yield Question(of_weights, scores, effects + rivals)
-    yield Question(of_tasks, between_tasks(values, ["pair_type"], _term_scores), side_differences(compared))
+    yield Question(of_gain, scores, [tested(terms.GAIN, gain) for gain in (1, sum_gain)])
+    stronger = difference(terms.MAX_WEIGHT, terms.MIN_WEIGHT, f"{MAX_WEIGHT} − {MIN_WEIGHT}")
+    effects = [tested(_MEAN_WEIGHT, 0.5), stronger._replace(measure=terms.ASYMMETRY), tested(terms.MIN_WEIGHT, 0)]
+    yield Question(of_weights, scores, effects + [tested(name, 0) for name in rivals])
+    between_sides = [effect._replace(name=labels[effect.name]) for effect in side_differences(compared)]
+    yield Question(of_tasks, between_tasks(values, ["pair_type"], _term_scores), between_sides)
     for types in combinations(design.pairs_by_type, 2):
-        score = partial(_scores_of_types, types=types)
-        unfair = {term.label for term in [*biases, *named] if term.kind in _confounded_kinds(design, types)}
-        cells = [cell for cell in compared if cell not in unfair]
-        effects = [difference((types[0], cell), (types[1], cell), f"{cell}: {' − '.join(types)}") for cell in cells]
+        score, unfair = partial(_scores_of_types, types=types), _confounded_kinds(design, types)
+        effects = [
+            difference((types[0], name), (types[1], name), f"{labels[name]}: {' − '.join(types)}")._replace(
+                measure=name, sides=("pair_type", *types)
+            )
+            for name in compared
+            if Term.named(name).kind not in unfair
+        ]
         yield Question(of_types, score(values), effects)
-        factors = {"task": SIDES, "type": types, "term": (MAX_WEIGHT, MIN_WEIGHT)}
+        factors = {"task": SIDES, "type": types, "term": (terms.MAX_WEIGHT, terms.MIN_WEIGHT)}
         interaction = two_level_anova(factors)["task", "type", "term"]
         effect = interaction._replace(name=f"task × weight × type (max vs min, {' vs '.join(types)})")
         yield Question(of_tasks, between_tasks(values, ["pair_type"], score), [effect])
-    yield Question(of_rois, between_rois(scores), side_differences(compared))
+    yield Question(of_rois, between_rois(scores), between_sides)
 
 
 def _confounded_kinds(design: PairDesign, types: Sequence[str]) -> set[str]:
@@ -214,13 +229,11 @@ def _confounded_kinds(design: PairDesign, types: Sequence[str]) -> set[str]:
 
 
 def _term_scores(values: pd.DataFrame, pair_type: str = ALL_PAIRS) -> pd.DataFrame:
-    """Each term under its label. Where there are max and min weights, their difference stands for the asymmetry."""
+    """Each term and, where there are max and min weights, their mean."""
     scores = mean_by(values[values["pair_type"] == pair_type], "term", "value")
-    scores = scores.rename(columns=lambda name: Term.named(name).label)
-    if MAX_WEIGHT in scores and MIN_WEIGHT in scores:
-        scores[MEAN_WEIGHT] = (scores[MAX_WEIGHT] + scores[MIN_WEIGHT]) / 2
-        scores[ASYMMETRY] = scores[MAX_WEIGHT] - scores[MIN_WEIGHT]
-        return scores.drop(columns=terms.ASYMMETRY, errors="ignore")
+    if terms.MAX_WEIGHT in scores and terms.MIN_WEIGHT in scores:
+        high, low = scores[terms.MAX_WEIGHT], scores[terms.MIN_WEIGHT]
+        return scores.assign(**{_MEAN_WEIGHT: (high + low) / 2, terms.ASYMMETRY: high - low})
     return scores
 
 

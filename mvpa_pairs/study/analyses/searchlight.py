@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from itertools import chain
+from typing import Any, Self
 
 import pandas as pd
+from pydantic import Field, field_validator
 
 from mvpa_pairs.combination.published.clusters import best_cluster_fits, best_clusters, rank_clusters
 from mvpa_pairs.combination.published.regression import regress_pairs, unfitted_models
@@ -11,7 +13,8 @@ from mvpa_pairs.decoding.arguments import Contrasts
 from mvpa_pairs.decoding.searchlight import decode_spheres
 from mvpa_pairs.decoding.splits import averages_test_runs
 from mvpa_pairs.design import PairDesign
-from mvpa_pairs.errors import NotEstimable
+from mvpa_pairs.errors import InputError, NotEstimable
+from mvpa_pairs.limits import MAX_RADIUS_MM, refuse_over
 from mvpa_pairs.patterns import Patterns
 from mvpa_pairs.searchlights.spheres import Spheres
 from mvpa_pairs.stats.comparisons import Question, between_rois, between_tasks, side_differences
@@ -23,16 +26,19 @@ from mvpa_pairs.stats.scores import (
     WEIGHT_CELLS,
     weight_scores,
 )
-from mvpa_pairs.study.analyses.contract import Analysis, Group, Roi, RoiStep, RowsOf, require_conditions
-from mvpa_pairs.study.analyses.decoding import study_splits
-from mvpa_pairs.study.analyses.sphere_maps import MapKind, map_group
+from mvpa_pairs.study.analyses.contract import Analysis, RowsOf, require_conditions
+from mvpa_pairs.study.analyses.decoding import DecodingSection, study_splits
+from mvpa_pairs.study.analyses.group_maps import MapKind, map_group
+from mvpa_pairs.study.analyses.group_steps import Group
+from mvpa_pairs.study.analyses.roi_steps import Roi, RoiStep
+from mvpa_pairs.study.config.section import FileNames, Names, Section
 from mvpa_pairs.study.config.study import StudyConfig
 from mvpa_pairs.study.plan import SubjectPlan
 from mvpa_pairs.tables import IN_ROI, ResultTable
 
 _FITS = ("sum_intercept", "sum_slope", "sum_r2", "weighted_intercept", "max_weight", "min_weight", "weighted_r2")
-CLUSTERS = ResultTable("clusters", IN_ROI, ("rank", "accuracy", *_FITS, "x_mm", "y_mm", "z_mm"), since=1)
-WEIGHTS_UNCORRECTED = ResultTable("weights_uncorrected", (*IN_ROI, "term"), ("value",), since=1)
+CLUSTERS = ResultTable("clusters", IN_ROI, ("rank", "accuracy", *_FITS, "x_mm", "y_mm", "z_mm"))
+WEIGHTS_UNCORRECTED = ResultTable("weights_uncorrected", (*IN_ROI, "term"), ("value",))
 ACCURACY_MAPS = MapKind("searchlight", "group_accuracy", "group_p_fwe", ("accuracy", "pFWE"), CHANCE)
 BEST_CENTRES = "best_centres"
 """Kept for later steps: the voxel at the centre of each of the best clusters."""
@@ -42,15 +48,56 @@ ROI_UNCORRECTED = "Uncorrected weights between ROIs"
 TASK_UNCORRECTED = "Uncorrected weights between tasks"
 
 
+class SearchlightSection(Section):
+    rois: Names | None = None
+    radius_mm: float = Field(default=5.0, gt=0)
+    best_clusters: int = Field(default=20, ge=1)
+    maps: FileNames[list[list[str]]] = Field(default_factory=dict)
+
+    @classmethod
+    def completed(cls, given: Self | None, config: StudyConfig) -> Self:
+        """Unless ROIs are named, it takes in all: the published weights of a study with pairs need it."""
+        if given and given.rois is not None:
+            return given
+        rois = config.roi_names if given or config.pairs or config.displays else []
+        return (given or cls()).model_copy(update={"rois": rois})
+
+    @property
+    def searched_rois(self) -> dict[str, list[str]]:
+        return {"rois": self.rois or []}
+
+    @field_validator("maps", mode="before")
+    @classmethod
+    def _check_contrasts(cls, maps: Any) -> Any:
+        for name, contrasts in maps.items() if isinstance(maps, dict) else []:
+            listed = contrasts if isinstance(contrasts, list) else []
+            sides = [frozenset(map(str, two)) for two in listed if isinstance(two, list) and len(two) == 2]
+            if not listed or len({two for two in sides if len(two) == 2}) < len(listed):
+                cause = f"{name!r} must list contrasts, each once and each of two different conditions."
+                raise InputError(cause, fix='Write, say, faces = [["face", "house"], ["face", "tool"]].')
+        return maps
+
+    @field_validator("radius_mm")
+    @classmethod
+    def _refuse_over_limit(cls, radius_mm: float) -> float:
+        refuse_over(MAX_RADIUS_MM, radius_mm, "mm")
+        return radius_mm
+
+
+def has_searchlight(roi: Roi) -> bool:
+    """Whether [searchlight] takes in this ROI."""
+    return roi.is_among(roi.config.own(SearchlightSection).rois or [])
+
+
 def _in_plan(plan: SubjectPlan, config: StudyConfig) -> None:
-    for name, contrasts in config.searchlight.maps.items():
+    for name, contrasts in config.own(SearchlightSection).maps.items():
         with plan.problems.collect():
             require_conditions(chain(*contrasts), plan, config, f"[searchlight.maps] {name}")
 
 
 def _in_roi(roi: Roi) -> None:
-    if roi.has_searchlight:
-        settings, decoding = roi.config.searchlight, roi.config.decoding
+    if has_searchlight(roi):
+        settings, decoding = roi.config.own(SearchlightSection), roi.config.own(DecodingSection)
         roi.run(
             "searchlight",
             _search,
@@ -129,7 +176,7 @@ def _voxelwise_fits(step: RoiStep, patterns: Patterns, design: PairDesign) -> pd
 
 
 def _in_group(group: Group) -> None:
-    for name in ("", *group.config.searchlight.maps):
+    for name in ("", *group.config.own(SearchlightSection).maps):
         map_group(group, ACCURACY_MAPS, name)
 
 
@@ -151,6 +198,7 @@ def _questions(rows_of: RowsOf, design: PairDesign) -> Iterator[Question]:
 
 
 ANALYSIS = Analysis(
+    settings={"searchlight": SearchlightSection},
     subject_tables=(CLUSTERS, WEIGHTS_UNCORRECTED),
     in_plan=_in_plan,
     in_roi=_in_roi,

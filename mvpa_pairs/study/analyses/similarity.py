@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import combinations
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from pydantic import Field
 from mvpa_pairs.decoding.noise_normalisation import Residuals
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.errors import in_file
+from mvpa_pairs.io.files_read import user_path
 from mvpa_pairs.io.tabular.model_table import load_model_rdm
 from mvpa_pairs.patterns import Patterns
 from mvpa_pairs.searchlights.spheres import Spheres
@@ -20,17 +22,12 @@ from mvpa_pairs.similarity.model_rdms import Models, checked_distances, distance
 from mvpa_pairs.stats.comparisons import Question, between_rois, between_tasks, side_differences
 from mvpa_pairs.stats.inference import against, difference
 from mvpa_pairs.stats.scores import mean_by
-from mvpa_pairs.study.analyses.contract import (
-    Analysis,
-    Group,
-    GroupStep,
-    Measure,
-    Roi,
-    RoiStep,
-    RowsOf,
-    require_conditions,
-)
-from mvpa_pairs.study.analyses.sphere_maps import MapKind, map_group
+from mvpa_pairs.study.analyses.contract import Analysis, Measure, RowsOf, require_conditions
+from mvpa_pairs.study.analyses.decoding import DecodingSection
+from mvpa_pairs.study.analyses.group_maps import MapKind, map_group
+from mvpa_pairs.study.analyses.group_steps import Group, GroupStep
+from mvpa_pairs.study.analyses.roi_steps import Roi, RoiStep
+from mvpa_pairs.study.analyses.searchlight import SearchlightSection
 from mvpa_pairs.study.config.section import FileNames, Names, Section
 from mvpa_pairs.study.config.study import StudyConfig
 from mvpa_pairs.study.plan import SubjectPlan
@@ -63,6 +60,14 @@ class RsaSection(Section):
     searchlight_rois: Names | None = None
     """By default, those of [searchlight]."""
 
+    @classmethod
+    def completed(cls, given: Self | None, config: StudyConfig) -> Self | None:
+        defaults = {
+            "noise_normalisation": config.own(DecodingSection).noise_normalisation,
+            "searchlight_rois": config.own(SearchlightSection).rois,
+        }
+        return given and given.model_copy(update=defaults | given.model_dump(exclude_none=True))
+
     @property
     def needs_residuals(self) -> bool:
         return bool(self.noise_normalisation)
@@ -73,8 +78,7 @@ class RsaSection(Section):
 
 
 def _model_paths(config: StudyConfig) -> dict[str, Path]:
-    settings = config.section(RsaSection) or RsaSection()
-    return {name: config.folder / Path(path).expanduser() for name, path in settings.models.items()}
+    return {name: user_path(config.folder, path) for name, path in config.own(RsaSection).models.items()}
 
 
 def _read(paths: dict[str, Path]) -> Models:
@@ -91,10 +95,16 @@ def _in_roi(roi: Roi) -> None:
     config = roi.config
     if (settings := config.section(RsaSection)) is None:
         return
-    residuals = roi.residuals if settings.noise_normalisation is not False else None
+    residuals = roi.residuals if settings.noise_normalisation else None
     roi.run("distances", _measure, roi.patterns, residuals)
-    if roi.has_searchlight if settings.searchlight_rois is None else roi.is_among(settings.searchlight_rois):
-        roi.run("distance searchlight", _search, roi.patterns, config.searchlight.radius_mm, _model_paths(config))
+    if roi.is_among(settings.searchlight_rois or []):
+        roi.run(
+            "distance searchlight",
+            _search,
+            roi.patterns,
+            config.own(SearchlightSection).radius_mm,
+            _model_paths(config),
+        )
 
 
 def _measure(step: RoiStep, patterns: Patterns, residuals: Residuals | None) -> None:

@@ -18,12 +18,13 @@ from mvpa_pairs.stats.scores import (
     matched_type_accuracy,
     mean_by,
 )
-from mvpa_pairs.study.analyses.contract import Analysis, Roi, RoiStep, RowsOf
-from mvpa_pairs.study.analyses.decoding import decoding_residuals, study_splits
-from mvpa_pairs.study.analyses.searchlight import BEST_CENTRES
+from mvpa_pairs.study.analyses.contract import Analysis, RowsOf
+from mvpa_pairs.study.analyses.decoding import DecodingSection, decoding_residuals, study_splits
+from mvpa_pairs.study.analyses.roi_steps import Roi, RoiStep
+from mvpa_pairs.study.analyses.searchlight import BEST_CENTRES, SearchlightSection
 from mvpa_pairs.tables import IN_ROI, ResultTable
 
-SYNTHETIC = ResultTable("synthetic", (*IN_ROI, "training", "a", "b", "pair_type"), ("accuracy",), since=1)
+SYNTHETIC = ResultTable("synthetic", (*IN_ROI, "training", "a", "b", "pair_type"), ("accuracy",))
 
 _RULE_ORDER = [WEIGHTED, "average", "max", "min"]
 _RIVAL_TRAININGS = [(WEIGHTED, "average"), ("max", "min")]
@@ -38,8 +39,8 @@ THREE_WAY = "Task × training × type of pair"
 
 def _in_roi(roi: Roi) -> None:
     if roi.design.pairs:
-        decoding, centres = roi.config.decoding, roi.kept.get(BEST_CENTRES)
-        clusters = None if centres is None else (centres, roi.config.searchlight.radius_mm)
+        decoding, centres = roi.config.own(DecodingSection), roi.kept.get(BEST_CENTRES)
+        clusters = None if centres is None else (centres, roi.config.own(SearchlightSection).radius_mm)
         residuals = decoding_residuals(roi)
         roi.run("synthetic", _decode, roi.patterns, roi.design, decoding.splits, decoding.seed, residuals, clusters)
 

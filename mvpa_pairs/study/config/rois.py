@@ -1,8 +1,9 @@
 """[rois.NAME]: where each region of interest comes from."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
+from itertools import count
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, field_validator, model_validator
@@ -11,6 +12,9 @@ from mvpa_pairs.errors import InputError, Problems, did_you_mean, naming
 from mvpa_pairs.glm.contrasts import check_contrast_syntax
 from mvpa_pairs.rois.search_regions import SEARCH_REGIONS
 from mvpa_pairs.study.config.section import Names, Section
+
+MOST_ROIS_APART = 50
+"""Each ROI's own masks and maps are images of the whole grid, which for many take far longer than the analyses."""
 
 
 def _as_labels(value: object) -> list[object]:
@@ -119,6 +123,12 @@ class RoiSection(Section):
 def parcel_name(section: str, label: str) -> str:
     """What the ROI of one label is called, in a section with each_label."""
     return f"{section}_{label}"
+
+
+def saved_together(listed: Sequence[str], taken: Collection[str]) -> dict[str, list[str]]:
+    """ROIs that were listed one by one, under a name that is not `taken`, if they are many and share their files."""
+    name = next(each for n in count(1) if (each := "listed" + str(n) * (n > 1)) not in map(str.casefold, taken))
+    return {name: sorted(listed)} if len(listed) > MOST_ROIS_APART else {}
 
 
 def section_of(name: str, rois: Mapping[str, RoiSection]) -> str | None:

@@ -1,6 +1,6 @@
 """What every section of study.toml has in common."""
 
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
 
@@ -23,6 +23,11 @@ FileNames = Annotated[dict[str, Value], AfterValidator(_distinct_but_for_case)]
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+    @classmethod
+    def completed(cls, given: Self | None, config: Any) -> Self | None:
+        """An analysis's section as it is used, with the defaults that follow from the rest of the config."""
+        return given
 
     @property
     def needs_residuals(self) -> bool:

@@ -6,17 +6,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from pydantic import Field, PrivateAttr, field_validator, model_validator
+from pydantic import Field, PrivateAttr
 
 from mvpa_pairs import limits
-from mvpa_pairs.decoding.splits import LEAVE_ONE_RUN_OUT
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.errors import InputError, Problems, did_you_mean
 from mvpa_pairs.study.config.comparison_settings import ParticipantsSection, PlannedSection
 from mvpa_pairs.study.config.glm_settings import GlmSection, LocalizerSection
 from mvpa_pairs.study.config.inputs import DisplaysSection, ExcludeSection, InputSection
 from mvpa_pairs.study.config.rois import RoiSection, check_rois, section_of
-from mvpa_pairs.study.config.section import FileNames, Names, Section
+from mvpa_pairs.study.config.section import Names, Section
 
 WHOLE_BRAIN = "brain"
 OwnSection = TypeVar("OwnSection", bound=Section)
@@ -27,60 +26,6 @@ _WITHOUT_LOCALIZER = 'Remove it, and give each ROI your own t-map, as in t_map =
 class SingleSection(Section):
     object: str = Field(min_length=1)
     position: str | None = Field(default=None, min_length=1)
-
-
-class DecodingSection(Section):
-    splits: int | str = 100
-    seed: int = Field(default=0, ge=0, lt=2**32)
-    permutations: int = Field(default=0, ge=0)
-    noise_normalisation: bool = False
-
-    @property
-    def needs_residuals(self) -> bool:
-        return self.noise_normalisation
-
-    @field_validator("splits", mode="before")
-    @classmethod
-    def _check_splits(cls, splits: Any) -> Any:
-        if splits != LEAVE_ONE_RUN_OUT:
-            if type(splits) is not int or splits < 1:
-                fix = f'Give a number of random halves, such as 100, or "{LEAVE_ONE_RUN_OUT}".'
-                raise InputError(f"It cannot be {splits!r:.80}.", fix=fix)
-            limits.refuse_over(limits.MAX_SPLITS, splits, "splits")
-        return splits
-
-    @model_validator(mode="after")
-    def _refuse_over_limits(self) -> Self:
-        limits.refuse_over(limits.MAX_PERMUTATIONS, self.permutations, "permutations")
-        return self
-
-
-class SearchlightSection(Section):
-    rois: Names | None = None
-    radius_mm: float = Field(default=5.0, gt=0)
-    best_clusters: int = Field(default=20, ge=1)
-    maps: FileNames[list[list[str]]] = Field(default_factory=dict)
-
-    @property
-    def searched_rois(self) -> dict[str, list[str]]:
-        return {"rois": self.rois or []}
-
-    @field_validator("maps", mode="before")
-    @classmethod
-    def _check_contrasts(cls, maps: Any) -> Any:
-        for name, contrasts in maps.items() if isinstance(maps, dict) else []:
-            listed = contrasts if isinstance(contrasts, list) else []
-            sides = [frozenset(map(str, two)) for two in listed if isinstance(two, list) and len(two) == 2]
-            if not listed or len({two for two in sides if len(two) == 2}) < len(listed):
-                cause = f"{name!r} must list contrasts, each once and each of two different conditions."
-                raise InputError(cause, fix='Write, say, faces = [["face", "house"], ["face", "tool"]].')
-        return maps
-
-    @field_validator("radius_mm")
-    @classmethod
-    def _refuse_over_limit(cls, radius_mm: float) -> float:
-        limits.refuse_over(limits.MAX_RADIUS_MM, radius_mm, "mm")
-        return radius_mm
 
 
 class StudyConfig(Section):
@@ -99,8 +44,6 @@ class StudyConfig(Section):
     pair_types: dict[str, Names] = Field(default_factory=dict)
     localizer: LocalizerSection | None = None
     rois: dict[str, RoiSection] = Field(default_factory=dict)
-    decoding: DecodingSection = DecodingSection()
-    searchlight: SearchlightSection = SearchlightSection()
     participants: ParticipantsSection | None = None
     planned: dict[str, PlannedSection] = Field(default_factory=dict)
     _folder: Path = PrivateAttr()
@@ -129,7 +72,7 @@ class StudyConfig(Section):
 
     def with_design(self, design: PairDesign) -> Self:
         """A copy with the design that was built from [displays]."""
-        copy = self.model_validate(self.model_dump(exclude_unset=True), context={"folder": self.folder})
+        copy = self.model_validate(self.model_dump(exclude_none=True), context={"folder": self.folder})
         copy._from_displays = design
         return copy
 
@@ -139,11 +82,8 @@ class StudyConfig(Section):
         return [] if self.input.table else list(self.rois) or [WHOLE_BRAIN]
 
     @property
-    def searchlight_rois(self) -> list[str]:
-        """Unless they are named, every ROI: the published weights of a study with pairs need the searchlight."""
-        if self.searchlight.rois is not None:
-            return self.searchlight.rois
-        return self.roi_names if self.pairs or self.displays or "searchlight" in self.model_fields_set else []
+    def has_searchlight(self) -> bool:
+        return any(self._searched_rois())
 
     @property
     def needs_residuals(self) -> bool:
@@ -157,6 +97,10 @@ class StudyConfig(Section):
     def section(self, kind: type[OwnSection]) -> OwnSection | None:
         """The section that an analysis declares as its `settings`, if the file has it."""
         return next((value for _, value in self if isinstance(value, kind)), None)
+
+    def own(self, kind: type[OwnSection]) -> OwnSection:
+        """That section, or its defaults."""
+        return self.section(kind) or kind()
 
     def parts_of(self, task: str) -> list[str]:
         """The tasks in the data that make up this one: itself, unless [tasks] merges others into it."""
@@ -178,12 +122,11 @@ class StudyConfig(Section):
             yield from ((f"[rois.{section}] {key}", name) for key in ("union", "exclude") for name in getattr(roi, key))
 
     def resolved(self) -> dict[str, Any]:
-        """Every setting as it is used, defaults included."""
+        """Every setting as it is used, defaults included. Whether the config has changed is judged by this alone."""
         values = self.model_dump(mode="json", exclude_none=True, exclude=None if self.input.reads_bold else {"glm"})
         # The order within a table of roles is lost when settings are compared, so it is spelt out.
         if any(isinstance(parts, dict) for parts in self.pairs.values()):
             values["role_order"] = self.declared_design.role_names
-        values["searchlight"]["rois"] = self.searchlight_rois
         return values
 
     def check_references(self) -> None:

@@ -4,15 +4,20 @@ This only ever saves time. Where it finds a change, or cannot tell, the cached s
 """
 
 import os
+import site
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from mvpa_pairs.io.files_read import user_path
 from mvpa_pairs.io.ledger import file_digest
+from mvpa_pairs.io.surfaces.meshes import freesurfer_folders
 from mvpa_pairs.io.writing import read_record, write_record
-from mvpa_pairs.study.reuse.steps import ALWAYS_READ_BYTES, touch_signature
+from mvpa_pairs.provenance import OF_FIGURES, OF_SOME_STEPS, OF_TEXTS, report_digest, versions
+from mvpa_pairs.study.config.study import StudyConfig
+from mvpa_pairs.study.reuse.steps import ALWAYS_READ_BYTES, content_of, fingerprint, touch_signature
 
 _RECORD = ".last-command.json"
 # Past this many files, looking at them all takes longer than it can save.
@@ -21,6 +26,44 @@ _MOST_FILES = 50_000
 _TICK_NS = 2_000_000_000
 
 Snapshot = dict[str, Any]
+
+
+class LastRun:
+    """The last run of a whole study into a folder, which need not be repeated while nothing that it read is touched."""
+
+    def __init__(self, dataset: Path, out: Path, config: StudyConfig, report: bool) -> None:
+        tools = [report_digest(), versions((*OF_SOME_STEPS, *OF_FIGURES, *OF_TEXTS))]
+        self._key = fingerprint(
+            tools, content_of([config.resolved(), str(config.folder), str(dataset), str(out), report])
+        )
+        self._out, self._searched, self._inputs = out, [dataset], list[Snapshot]()
+        derivatives = user_path(dataset, config.input.derivatives or "derivatives")
+        for place in [derivatives, *freesurfer_folders(derivatives, dataset)]:
+            if not _is_among(place, self._searched):
+                self._searched.append(place)
+
+    def outcome(self) -> Any:
+        """What was remembered, if it still holds. Otherwise the input's state is noted, before any of it is read."""
+        if earlier := recall(self._out, self._key):
+            return earlier["outcome"]
+        self._inputs = [snapshot(self._searched, without=[self._out])]
+        return None
+
+    def watch(self, files: Sequence[tuple[list[Path], list[Path]]]) -> None:
+        """Note the state of the ROIs' files, given all of each subject's files and those of its ROIs."""
+        self._inputs.append(snapshot(sorted({path for _, of_rois in files for path in of_rois})))
+        # A new run that appears in any other folder would go unnoticed. The libraries' files go by their versions.
+        known = [*self._searched, *map(Path, site.getsitepackages())]
+        if not all(_is_among(path, known) for every, of_rois in files for path in set(every) - set(of_rois)):
+            self._key = ""
+
+    def remember(self, outcome: Any) -> None:
+        if self._key:
+            remember(self._out, self._key, self._inputs, outcome)
+
+
+def _is_among(path: Path, places: list[Path]) -> bool:
+    return any(map(Path(os.path.normpath(path)).is_relative_to, map(os.path.normpath, places)))
 
 
 def snapshot(paths: Iterable[Path], without: Iterable[Path] = ()) -> Snapshot:

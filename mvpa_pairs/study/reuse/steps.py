@@ -1,5 +1,7 @@
 """Steps whose results are kept on disk, and reused while nothing that they depend on changes."""
 
+from __future__ import annotations
+
 import hashlib
 import json
 from collections.abc import Callable, Iterable, Mapping
@@ -7,7 +9,7 @@ from dataclasses import fields, is_dataclass
 from functools import lru_cache, partial
 from pathlib import Path
 from types import FunctionType
-from typing import Any
+from typing import Any, ParamSpec
 
 import numpy as np
 import pandas as pd
@@ -24,6 +26,7 @@ from mvpa_pairs.provenance import source_digest, versions
 from mvpa_pairs.space.base import Space
 from mvpa_pairs.space.images import frames_of, grid_of, is_image
 from mvpa_pairs.study.reuse.output import Output
+from mvpa_pairs.tables import ResultTable, Rows
 
 _CACHE_FOLDER = ".steps"
 # Small files are edited by scripts, faster than some file systems' clocks tick.
@@ -31,7 +34,7 @@ ALWAYS_READ_BYTES = 1_000_000
 
 
 def fingerprint(*parts: Any) -> str:
-    """A hash of plain values, and of the code that would work on them."""
+    """A hash of plain values, and of the code and the libraries that all steps use."""
     return hashlib.sha256(json.dumps([source_digest(), versions(), *parts], sort_keys=True).encode()).hexdigest()
 
 
@@ -129,7 +132,7 @@ class Steps:
         self._used: set[Path] = set()
 
     def run(self, step: str, where: dict[str, str], depends_on: Any, compute: Callable[[Output], None]) -> Output:
-        """The step's output, with the columns in `where` (task, ROI) filled in."""
+        """The step's output, with the columns in `where` (task, ROI) filled in unless it has them."""
         name = " ".join([step, *where.values()])
         path = self.folder / _CACHE_FOLDER / f"step-{file_label(json.dumps([step, where]))}.json"
         key = fingerprint(depends_on)
@@ -141,7 +144,7 @@ class Steps:
             record = self._store(made, key, path)
             self.computed.append(name)
         # Fresh results take the same way through the record as old ones, so both give the same tables.
-        tables = {table: pd.DataFrame(columns | where) for table, columns in record["tables"].items() if columns}
+        tables = {table: pd.DataFrame(where | columns) for table, columns in record["tables"].items() if columns}
         self._used.add(path)
         self.outputs.append(Output(tables, [inside(self.folder, file) for file in record["files"]], record["kept"]))
         return self.outputs[-1]
@@ -165,3 +168,22 @@ class Steps:
         made = (inside(self.folder, name) for name in read_record(path).get("files", {}))
         remove_ours(file for file in made if file not in in_use)
         path.unlink(missing_ok=True)
+
+
+Inputs = ParamSpec("Inputs")
+
+
+class Step:
+    """Where a step puts its results. It gives no access to the config, so a step cannot use what its key lacks."""
+
+    def __init__(self, output: Output, n_jobs: int) -> None:
+        self._output, self.n_jobs = output, n_jobs
+        self.note, self.unless_too_few = output.note, output.unless_too_few
+
+    def add(self, table: ResultTable, rows: Rows) -> None:
+        """Add rows to a table. The subject, task and ROI that the step ran in are filled in."""
+        self._output.add(table, rows)
+
+    def keep(self, name: str, plain_value: Any) -> None:
+        """Pass a value on to later analyses, which find it in `kept`."""
+        self._output.kept[name] = plain_value

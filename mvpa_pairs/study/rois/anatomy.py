@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from mvpa_pairs.errors import InputError, did_you_mean, in_file
+from mvpa_pairs.io.files_read import user_path
 from mvpa_pairs.io.images.masks import MaskFile, read_mask_file
 from mvpa_pairs.rois.midline import midline_of, sides_of
 from mvpa_pairs.rois.search_regions import in_search_region, voxels_of_search_region
@@ -45,13 +47,26 @@ class Anatomy:
     def __init__(self, folder: Path, subject: str, grid: Space, unaligned_brain: Space | None = None) -> None:
         self._folder, self._subject, self._grid, self._unaligned_brain = folder, subject, grid, unaligned_brain
         self._read = lru_cache(_FILES_KEPT)(read_mask_file)
+        self._places_by_label = lru_cache(_FILES_KEPT)(_places_by_label)
+        self._unreached = lru_cache(_FILES_KEPT)(_unreached)
 
     def files(self, roi: RoiSection, files: Files | None) -> list[MaskFile]:
         """The one file of a mask, a t-map or `within`, or one for each hemisphere."""
         return [
-            self._read(self._folder / template.replace("{subject}", self._subject), self._grid, side or roi.hemisphere)
+            self._read(user_path(self._folder, template, subject=self._subject), self._grid, side or roi.hemisphere)
             for side, template in templates_of(files).items()
         ]
+
+    def candidates(self, roi: RoiSection) -> Space:
+        """The part of the data's grid that the ROI can lie in. To search all of it for each of many labels is slow."""
+        if not roi.labels:
+            return self._grid
+        places = [
+            self._places_by_label(file, map_number).get(number, np.empty(0, int))
+            for file, map_number, names in self._labels(roi)
+            for number in names
+        ]
+        return self._grid.subset(np.unique(np.concatenate([np.empty(0, int), *places])))
 
     def allowed_by(self, roi: RoiSection, space: Space) -> np.ndarray:
         """bool[voxel]: which of `space` meet the ROI's mask, t_map, within and hemisphere."""
@@ -100,8 +115,7 @@ class Anatomy:
         """
         for file in self.files(roi, roi.mask or roi.t_map or roi.within_file):
             if not file.grid.same_grid(self._grid):
-                filled = file.grid.where(np.any([each.is_labelled(each.frame) for each in file.maps], axis=0))
-                yield from self._allowed_part(roi, filled.subset(file.beyond_data(filled)))
+                yield from self._allowed_part(roi, self._unreached(file))
         if roi.search_region and not (roi.mask or roi.t_map):
             region = voxels_of_search_region(roi.search_region)
             yield from self._allowed_part(roi, region.subset(~self._grid.in_view(region)))
@@ -145,6 +159,17 @@ class Anatomy:
             if not is_held and not (may_lack and could_be_held):
                 raise _no_such_label(label, chosen)
         return chosen
+
+
+def _places_by_label(file: MaskFile, map_number: int) -> dict[int, np.ndarray]:
+    """For each number in a map, its places on the data's grid."""
+    return pd.Series(values := file.values_in(file.data, map_number).round()).groupby(values).indices
+
+
+def _unreached(file: MaskFile) -> Space:
+    """The places of the file's own grid that have a value, but no data."""
+    filled = file.grid.where(np.any([each.is_labelled(each.frame) for each in file.maps], axis=0))
+    return filled.subset(file.beyond_data(filled))
 
 
 def _choose_labels(file: MaskFile, wanted: list[int | str]) -> _Labels:

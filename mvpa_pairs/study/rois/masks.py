@@ -12,6 +12,7 @@ from mvpa_pairs.errors import InputError, Problems, did_you_mean, naming
 from mvpa_pairs.glm.contrasts import parse_contrast
 from mvpa_pairs.glm.fixed_effects import TMap
 from mvpa_pairs.glm.run_probe import RunFindings
+from mvpa_pairs.io.files_read import user_path
 from mvpa_pairs.io.images.placement import Placement, is_native, require_known_sides, require_placed_as
 from mvpa_pairs.limits import MAX_PARCELS, refuse_over
 from mvpa_pairs.rois.search_regions import is_mni, is_template_mesh
@@ -22,6 +23,7 @@ from mvpa_pairs.study.config.rois import (
     contrasts_of,
     in_order_of_need,
     parcel_name,
+    saved_together,
     section_of,
     templates_of,
 )
@@ -38,8 +40,8 @@ class RoiMasks:
     ----------
     masks : dict of Space
         In the config's order, with an atlas's parcels in place of its section. An ROI may be empty.
-    parcels : dict of list
-        The names of the ROIs of each section with each_label.
+    together : dict of list
+        The ROIs that share their files, under the name that those have.
     lost : dict of dict
         For each ROI, its voxels that are `n_outside_view` of the data and `n_outside_brain`.
     t_maps : dict of Image
@@ -49,7 +51,7 @@ class RoiMasks:
     """
 
     masks: dict[str, Space]
-    parcels: dict[str, list[str]] = field(default_factory=dict)
+    together: dict[str, list[str]] = field(default_factory=dict)
     lost: dict[str, dict[str, int]] = field(default_factory=dict)
     t_maps: dict[str, Image] = field(default_factory=dict)
     localizer_findings: Sequence[RunFindings] = ()
@@ -86,11 +88,13 @@ def define_rois(
 
     for section in in_order_of_need(config.rois):
         roi = config.rois[section]
-        voxels = anatomy.allowed_by(roi, grid)
+        space = anatomy.candidates(roi)
+        voxels = anatomy.allowed_by(roi, space)
         if roi.contrast:
-            voxels &= passing[roi.contrast]
+            voxels &= passing[roi.contrast][space.places]
         excluded = [voxels_of(entry) if section_of(entry, config.rois) else passing[entry] for entry in roi.exclude]
-        wanted = grid.subset(narrow_down(voxels, [voxels_of(part) for part in roi.union], excluded))
+        parts, excluded = ([each[space.places] for each in masks] for masks in (map(voxels_of, roi.union), excluded))
+        wanted = space.subset(narrow_down(voxels, parts, excluded))
         names[section] = _roi_names(section, roi, anatomy)
         n_rois = len(names[section])
         n_outside_view = np.zeros(n_rois)
@@ -106,7 +110,8 @@ def define_rois(
     in_order = [name for section in config.rois for name in names[section]]
     return RoiMasks(
         {name: brain.subset(np.searchsorted(brain.places, places[name])) for name in in_order},
-        {section: names[section] for section, roi in config.rois.items() if roi.each_label},
+        {section: names[section] for section, roi in config.rois.items() if roi.each_label}
+        | saved_together([section for section, roi in config.rois.items() if not roi.each_label], names),
         lost,
         {text: t_map.image for text, t_map in t_maps.items()},
         next((t_map.findings for t_map in t_maps.values()), ()),
@@ -142,7 +147,7 @@ def check_roi_inputs(
 def t_map_paths(config: StudyConfig, subject: str) -> list[Path]:
     """The subject's own t-maps that ROIs are chosen by."""
     templates = [template for roi in config.rois.values() for template in templates_of(roi.t_map).values()]
-    return [config.folder / template.replace("{subject}", subject) for template in templates]
+    return [user_path(config.folder, template, subject=subject) for template in templates]
 
 
 def _roi_names(section: str, roi: RoiSection, anatomy: Anatomy) -> list[str]:
@@ -236,6 +241,8 @@ def _check_parcel_names(config: StudyConfig, names: dict[str, list[str]]) -> Non
     """`names` has the ROIs of each section whose files could be read."""
     problems = Problems()
     for section, parcels in names.items():
+        if not config.rois[section].each_label:
+            continue
         atlas = config.rois[section].mask or config.rois[section].within_file
         may_lack = any("{subject}" in template for template in templates_of(atlas).values())
         with problems.collect(), naming(f"[rois.{section}]"):

@@ -16,6 +16,7 @@ from mvpa_pairs.io.files_read import recording_reads
 from mvpa_pairs.io.images.placement import Placement
 from mvpa_pairs.io.results.tables import write_table
 from mvpa_pairs.io.results.working_files import write_residuals
+from mvpa_pairs.screening.copies import refuse_copies
 from mvpa_pairs.space.base import Space
 from mvpa_pairs.study.config.inputs import LABEL
 from mvpa_pairs.study.config.study import StudyConfig
@@ -38,8 +39,8 @@ from mvpa_pairs.study.sources.mesh_choice import choose_meshes
 from mvpa_pairs.study.sources.run_choice import (
     check_same_preprocessing,
     choose_runs,
+    file_fingerprints,
     note_unused_runs,
-    refuse_copies,
     report_exclusions,
 )
 from mvpa_pairs.study.sources.run_quality import note_spoilt_volumes
@@ -120,7 +121,7 @@ class BoldSource:
         # The tasks share their ROIs, so that a difference between tasks is none between voxels.
         brains = [common_brain_mask(task.runs) for task in tasks]
         masks = measurement.masks(reduce(lambda one, other: one.subset(one.inside(other)), brains))
-        settings = [self.config.glm.model_dump(mode="json"), self.config.needs_residuals]
+        settings = [self.config.resolved()["glm"], self.config.needs_residuals]
         for task, brain in zip(tasks, brains, strict=True):
             depends_on = [settings, measurement.content_of_runs(task.runs)]
             fit = partial(self._fit, task, brain, measurement)
@@ -171,7 +172,7 @@ def _check_runs(plan: SubjectPlan, files: BidsSubject, config: StudyConfig) -> d
         if readable := {run.label: run.events["condition"] for run in kept if run.events is not None}:
             plan.counts[task] = count_conditions(readable, files.home)
     with plan.problems.collect():
-        refuse_copies(run.model.bold for runs in checked.values() for run in runs if run.model)
+        refuse_copies(file_fingerprints([run.model.bold for runs in checked.values() for run in runs if run.model]))
     return checked
 
 

@@ -13,6 +13,7 @@ from mvpa_pairs.io.files_read import recording_reads
 from mvpa_pairs.io.run_names import RunName
 from mvpa_pairs.io.tabular.labelled_table import LabelledTable
 from mvpa_pairs.patterns import Patterns
+from mvpa_pairs.screening.copies import checksum
 from mvpa_pairs.space.base import Space
 from mvpa_pairs.study.plan import RoiData, SubjectPlan, TaskPlan
 from mvpa_pairs.study.reuse.output import Output
@@ -24,7 +25,6 @@ from mvpa_pairs.study.sources.measurement import Measurement
 from mvpa_pairs.study.sources.mesh_choice import choose_meshes
 from mvpa_pairs.study.sources.paths import parsed_once
 from mvpa_pairs.study.sources.run_choice import is_excluded
-from mvpa_pairs.study.sources.run_quality import checksums_of
 
 
 @dataclass(frozen=True)
@@ -99,6 +99,6 @@ def _in_rois(task: ImageTask, measurement: Measurement) -> Iterator[RoiData]:
 
     def copy(voxels: Space, output: Output) -> None:
         measurement.save_betas(output, task, given, voxels)
-        output.kept["runs"] = {"checksum": checksums_of(given.values)}
+        output.kept["runs"] = {"checksum": list(map(checksum, given.values))}
 
     return measurement.in_masks(task, masks, "betas", content_of(given), copy)

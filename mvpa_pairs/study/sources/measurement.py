@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from mvpa_pairs.io.image_names import image_files, with_format
 from mvpa_pairs.io.images.reading import read_mask_on_grid
-from mvpa_pairs.io.results.patterns import numbered_parcels, read_saved_betas, read_saved_parcels, write_run_betas
+from mvpa_pairs.io.results.patterns import numbered_rois, read_numbered_rois, read_saved_betas, write_run_betas
 from mvpa_pairs.io.results.working_files import SavedResiduals
 from mvpa_pairs.io.surfaces.meshes import write_mesh
 from mvpa_pairs.patterns import Patterns
+from mvpa_pairs.screening.copies import refuse_copies
 from mvpa_pairs.space.base import Space
 from mvpa_pairs.study.first_level import RunModel
 from mvpa_pairs.study.plan import RoiData, SubjectPlan, TaskPlan
@@ -25,7 +25,8 @@ from mvpa_pairs.study.reuse.output import Output
 from mvpa_pairs.study.reuse.steps import Digests, Steps, content_of
 from mvpa_pairs.study.reuse.subject_folder import SubjectFolder
 from mvpa_pairs.study.rois.masks import RoiMasks, define_rois
-from mvpa_pairs.study.sources.run_quality import TaskQuality, note_spoilt_volumes, refuse_copies_between
+from mvpa_pairs.study.sources.run_quality import TaskQuality, note_spoilt_volumes
+from mvpa_pairs.tables import FILES
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,8 @@ class Measurement:
     digests: Digests
     overview: Output
     n_jobs: int
-    checksums: list[dict[str, str]] = field(default_factory=list)
-    """The subject, task, run and checksum of each BOLD run that is fitted so far."""
+    checksums: dict[str, str] = field(default_factory=dict)
+    """Of each BOLD run that is fitted so far."""
 
     def masks(self, brain: Space, **where: str) -> RoiMasks:
         """The config's ROIs inside `brain`. `where` names the task, if they are only that task's."""
@@ -58,9 +59,10 @@ class Measurement:
             # BIDS asks for this outside its standard templates.
             reference = {"SpatialReference": f"bids::{brain_path.relative_to(out).as_posix()}"}
             output.save_sidecar({"Type": "Brain"} | reference, brain_path)
-            for roi in config.roi_names:
-                if roi in found.parcels:
-                    image, sidecar = numbered_parcels({name: found.masks[name] for name in found.parcels[roi]}, brain)
+            sharing = {name for names in found.together.values() for name in names}
+            for roi in dict.fromkeys([*(name for name in config.roi_names if name not in sharing), *found.together]):
+                if roi in found.together:
+                    image, sidecar = numbered_rois({name: found.masks[name] for name in found.together[roi]}, brain)
                     path, kind = file("dseg.nii.gz", desc=roi), "atlas"
                 else:
                     image, sidecar = found.masks[roi].mask_img, {"Type": "ROI", "Description": roi}
@@ -75,19 +77,19 @@ class Measurement:
                 note_spoilt_volumes(output, labels, [run.spoilt for run in findings], task=config.localizer.task)
                 output.kept["checksums"] = [run.checksum for run in findings]
 
-        settings = config.model_dump(mode="json", include={"glm", "localizer", "rois"})
+        settings = list(map(config.resolved().get, ("glm", "localizer", "rois")))
         inputs = [self.content_of_runs(self.plan.localizer_runs), self.digests.by_name(self.plan.roi_files)]
         saved = self.steps.run("ROIs", where, [settings, inputs, content_of(brain), self.plan.space], define)
         if config.localizer and (checksums := saved.kept.get("checksums")):
             self._refuse_copied_runs(config.localizer.task, [run.label for run in self.plan.localizer_runs], checksums)
-        masks, parcels, files = {}, {}, saved.tables["files"]
+        masks, together, files = {}, {}, saved.tables[FILES.name]
         for row in files[files["kind"].isin(["mask", "atlas"])].sort_values("roi").itertuples():
             if row.kind == "mask":
                 masks[row.roi] = read_mask_on_grid(out / row.path, brain)
             else:
-                masks |= (of_atlas := read_saved_parcels(out / row.path, brain))
-                parcels[row.roi] = list(of_atlas)
-        return RoiMasks(masks, parcels, saved.kept["lost"])
+                masks |= (numbered := read_numbered_rois(out / row.path, brain))
+                together[row.roi] = list(numbered)
+        return RoiMasks(masks, together, saved.kept["lost"])
 
     def in_masks(
         self,
@@ -113,7 +115,7 @@ class Measurement:
                 saved = self.steps.run(step, {"task": task.task}, key, partial(make_betas, voxels))
         # It may hold a copy of all the betas.
         del make_betas
-        listed = saved.tables["files"].itertuples() if saved.files else ()
+        listed = saved.tables[FILES.name].itertuples() if saved.files else ()
         images = [self.folder.out / str(row.path) for row in listed if row.kind == "betas"]
         patterns = read_saved_betas(images, voxels.meshes, task.conditions) if images else None
         measured = saved.kept.get("runs", {})
@@ -122,7 +124,7 @@ class Measurement:
         values = patterns.values if patterns else None
         quality = TaskQuality(task, values, measured, self.folder.config.exclude, self.overview)
         residuals = self._residuals(saved, quality.kept_runs, patterns.n_voxels) if patterns else None
-        atlas_of = {name: atlas for atlas, names in rois.parcels.items() for name in names}
+        shares = {roi: name for name, members in rois.together.items() for roi in members}
         for roi, mask in rois.masks.items():
             keep = patterns.space.inside(mask) if patterns else np.zeros(0, bool)
             lost, inside = rois.lost[roi] | {"n_without_data": len(mask) - int(keep.sum())}, None
@@ -131,7 +133,7 @@ class Measurement:
                 inside, tame = quality.clean(patterns.within(keep), overwrite=len(rois.masks) == 1 or not keep.all())
                 lost["n_wild"], places = len(places) - inside.n_voxels, places[tame]
             own_residuals = residuals and residuals.within(places)
-            yield RoiData(task.task, roi, quality.run_labels, inside, own_residuals, lost, atlas_of.get(roi, ""))
+            yield RoiData(task.task, roi, quality.run_labels, inside, own_residuals, lost, shares.get(roi, ""))
 
     def _residuals(self, saved: Output, kept_runs: np.ndarray, n_voxels: int) -> SavedResiduals | None:
         if not (paths := list(compress((path for path in saved.files if path.suffix == ".npy"), kept_runs))):
@@ -142,11 +144,8 @@ class Measurement:
 
     def _refuse_copied_runs(self, task: str, labels: list[str], checksums: list[str]) -> None:
         """A run in two tasks would be compared with itself, or choose its own voxels."""
-        runs = zip(labels, checksums, strict=True)
-        self.checksums.extend(
-            {"subject": self.plan.subject, "task": task, "run": run, "checksum": c} for run, c in runs
-        )
-        refuse_copies_between(pd.DataFrame(self.checksums), "task")
+        self.checksums.update({f"{run} of task {task}": each for run, each in zip(labels, checksums, strict=True)})
+        refuse_copies(self.checksums.items())
 
     def save_betas(self, output: Output, task: TaskPlan, patterns: Patterns, voxels: Space | None = None) -> None:
         """Write an image for each run, of all the patterns' voxels or of those among `voxels`."""

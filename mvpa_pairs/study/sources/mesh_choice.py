@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from mvpa_pairs.errors import InputError
+from mvpa_pairs.io.files_read import user_path
 from mvpa_pairs.io.surfaces.meshes import find_meshes, read_meshes
 from mvpa_pairs.space.base import Space
 from mvpa_pairs.study.config.study import StudyConfig
@@ -21,7 +22,7 @@ def choose_meshes(plan: SubjectPlan, grid: Space, config: StudyConfig, dataset: 
     need, label = _first_need(config), plan.space or config.input.space or ""
     if config.input.mesh:
         named = config.input.mesh.model_dump()
-        files = {side: [config.folder / named[side].replace("{subject}", plan.subject)] for side in sizes}
+        files = {side: [user_path(config.folder, named[side], subject=plan.subject)] for side in sizes}
         plan.meshes = read_meshes(files, sizes)
     elif found := find_meshes(label, plan.subject, sizes, derivatives, dataset):
         try:
@@ -37,7 +38,7 @@ def choose_meshes(plan: SubjectPlan, grid: Space, config: StudyConfig, dataset: 
 
 def _first_need(config: StudyConfig) -> str | None:
     needs = {
-        "The searchlight": config.searchlight_rois,
+        "The searchlight": config.has_searchlight,
         "[glm] smoothing_fwhm_mm": config.input.reads_bold and config.glm.smoothing_fwhm_mm,
         "[localizer] smoothing_fwhm_mm": config.localizer and config.localizer.smoothing_fwhm_mm,
         "A built-in search region": any(roi.search_region for roi in config.rois.values()),

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from mvpa_pairs.errors import InputError
+from mvpa_pairs.io.files_read import user_path
 from mvpa_pairs.io.tabular.labelled_table import LabelledTable
 from mvpa_pairs.io.text import require_file
 
@@ -24,10 +25,10 @@ class InputPath:
 
     def find(self, subject: str, task: str) -> Path | None:
         """None if this subject or task has no such file."""
-        names = [
-            self.template.replace("{subject}", label).replace("{task}", task) for label in (subject, f"sub-{subject}")
+        labels = (subject, f"sub-{subject}")
+        candidates = [
+            user_path(top, self.template, subject=each, task=task) for top in self._folders for each in labels
         ]
-        candidates = [folder / Path(name).expanduser() for folder in self._folders for name in names]
         found = list({os.path.realpath(path): path for path in candidates[::-1] if os.path.lexists(path)}.values())
         if len(found) > 1:
             cause = f"[input] {self.key} could mean {found[1]} or {found[0]}."
@@ -38,7 +39,7 @@ class InputPath:
 
     def subjects(self) -> list[str]:
         """The labels that stand for {subject} in existing paths."""
-        template = Path(self.template).expanduser().as_posix()
+        template = user_path(Path(), self.template).as_posix()
         first, *rest = re.escape(template).replace(r"\{task\}", "[^/]+").split(r"\{subject\}")
         pattern = re.compile(f"{first}(?P<subject>[^/]+?){'(?P=subject)'.join(rest)}")
         wildcard = re.sub("{subject}|{task}", "*", glob.escape(template))

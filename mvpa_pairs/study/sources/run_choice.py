@@ -1,6 +1,5 @@
 """Which of a subject's preprocessed images are its runs."""
 
-import filecmp
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -10,6 +9,7 @@ from pathlib import Path
 from mvpa_pairs.errors import InputError, Problems
 from mvpa_pairs.io.bids.files import BidsFile
 from mvpa_pairs.io.bids.runs import NO_LABEL, BidsSubject, BoldRun, is_aligned, labels_of, matching, open_choices
+from mvpa_pairs.io.ledger import file_digest
 from mvpa_pairs.io.run_names import RunName
 from mvpa_pairs.limits import MAX_RUNS, refuse_over
 from mvpa_pairs.rois.search_regions import is_mni
@@ -131,20 +131,6 @@ def check_same_preprocessing(dataset: Path, config: StudyConfig, subjects: list[
         )
 
 
-def refuse_copies(paths: Iterable[Path]) -> None:
-    """One run under two names would be in the training set and the test set, or choose its own voxels."""
-    by_sample: dict[tuple[int, bytes], list[Path]] = defaultdict(list)
-    for path in paths:
-        size = path.stat().st_size
-        with path.open("rb") as file:
-            file.seek(size // 2)
-            twins = by_sample[size, file.read(4096)]
-        if twin := next((twin for twin in twins if filecmp.cmp(twin, path, shallow=False)), None):
-            cause = f"It holds the same data as {twin.name}, so one run would count twice."
-            raise InputError(cause, path=path, fix="Restore the right file, or leave one out with [exclude] runs.")
-        twins.append(path)
-
-
 def is_excluded(exclude: ExcludeSection, subject: str, task: str, run: RunName) -> bool:
     return any(_covers(rule, subject, task, run) for rule in exclude.run_entities.values())
 
@@ -172,3 +158,13 @@ def report_exclusions(
 def _covers(rule: Mapping[str, str], subject: str, task: str, run: RunName) -> bool:
     """A run of merged tasks goes by either task's name."""
     return rule.items() <= {("sub", subject), ("task", task), *run.entities.items()}
+
+
+def file_fingerprints(paths: Sequence[Path]) -> list[tuple[Path, str]]:
+    """The hashes of those files that may be copies, as their size and their middle are another's too."""
+    alike: dict[tuple[int, bytes], list[Path]] = defaultdict(list)
+    for path in paths:
+        with path.open("rb") as file:
+            file.seek((size := path.stat().st_size) // 2)
+            alike[size, file.read(4096)].append(path)
+    return [(path, file_digest(path)) for some in alike.values() if len(some) > 1 for path in some]

@@ -1,16 +1,14 @@
 """What a subject's runs turn out to hold: their rows of runs.tsv, and leaving out what is plainly spoilt."""
 
-import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mvpa_pairs.errors import InputError, Problems
+from mvpa_pairs.errors import InputError
 from mvpa_pairs.patterns import Patterns
 from mvpa_pairs.screening.run_screening import RunScreening, leave_out, screen_runs
-from mvpa_pairs.screening.spoilt_betas import FEWEST_VOXELS
 from mvpa_pairs.study.config.inputs import ExcludeSection
 from mvpa_pairs.study.plan import TaskPlan
 from mvpa_pairs.study.reuse.output import Output
@@ -19,7 +17,6 @@ from mvpa_pairs.tables import ODD_RUNS_STEP, RUN_CONDITIONS, RUNS
 
 _CHECK_THE_LABELS = "Check that each has its own events or labels, and is aligned with the others."
 _MOST_VOLUMES_LISTED = 10
-_VALUES_JUDGED = 10_000
 
 
 class TaskQuality:
@@ -117,36 +114,3 @@ def note_spoilt_volumes(output: Output, labels: Sequence[str], spoilt: Iterable[
             more = " and more" if len(places) > _MOST_VOLUMES_LISTED else ""
             reason = f"Volumes that are plainly spoilt were censored ({len(places)} in all): number {numbers}{more}."
             output.note("volumes", f"{label}: {reason}", **where)
-
-
-def checksums_of(values: np.ndarray) -> list[str]:
-    """For each run of `values[run, condition, voxel]`. Empty where two runs could be equal by chance."""
-    checksums = []
-    for run in values:
-        digest, start = hashlib.sha256(), np.empty(0, np.float32)
-        for pattern in run:
-            digest.update(numbers := pattern[~np.isnan(pattern)].astype(np.float32, copy=False))
-            start = np.append(start, numbers[: _VALUES_JUDGED - len(start)])
-        checksums.append(digest.hexdigest()[:16] if len(np.unique(start)) >= FEWEST_VOXELS else "")
-    return checksums
-
-
-def refuse_copies_between(runs: pd.DataFrame, owner: str) -> None:
-    """Refuse rows of runs.tsv that hold the same data, but differ in the column `owner`: "subject" or "task"."""
-    known, problems = runs[runs["checksum"].fillna("") != ""], Problems()
-    if known["checksum"].is_unique:
-        return
-    firsts = known.drop_duplicates("checksum").set_index("checksum")
-    copies = known.join(firsts.add_suffix("_first"), on="checksum")
-    owners = [owner, f"{owner}_first"]
-    for copy in copies[copies[owners[0]] != copies[owners[1]]].drop_duplicates(owners).to_dict("records"):
-        cause = (
-            f"{_name(copy, '_first')} and {_name(copy, '')} hold the same data, so one {owner}'s are a copy of the "
-            "other's and would count twice."
-        )
-        problems.add(InputError(cause, fix="Restore the right files, or leave one out under [exclude]."))
-    problems.raise_if_any()
-
-
-def _name(row: Mapping[Any, Any], suffix: str) -> str:
-    return f"sub-{row[f'subject{suffix}']} (task {row[f'task{suffix}']}, {row[f'run{suffix}']})"

@@ -10,12 +10,14 @@ import numpy as np
 from mvpa_pairs.io.betas.voxel_tables import VoxelTable, VoxelValues, stack_runs
 from mvpa_pairs.io.run_names import RunName
 from mvpa_pairs.patterns import Patterns
+from mvpa_pairs.screening.copies import checksum
+from mvpa_pairs.study.config.rois import saved_together
 from mvpa_pairs.study.plan import RoiData, SubjectPlan, TaskPlan
 from mvpa_pairs.study.sources.betas import BetaSource, ChosenBetas, less_baseline
 from mvpa_pairs.study.sources.conditions import ConditionNames
 from mvpa_pairs.study.sources.measurement import Measurement
 from mvpa_pairs.study.sources.paths import parsed_once
-from mvpa_pairs.study.sources.run_quality import TaskQuality, checksums_of
+from mvpa_pairs.study.sources.run_quality import TaskQuality
 
 
 @dataclass(frozen=True)
@@ -66,10 +68,11 @@ class VoxelTableSource(BetaSource[VoxelValues]):
         for task in measurement.plan.tasks:
             by_roi = {roi: patterns.select(task.conditions) for roi, patterns in task.by_roi.items()}
             values = np.concatenate([patterns.values for patterns in by_roi.values()], axis=2)
-            measured = {"checksum": checksums_of(values)}
+            measured = {"checksum": list(map(checksum, values))}
             quality = TaskQuality(task, values, measured, self.config.exclude, measurement.overview)
+            shares = next(iter(saved_together(list(task.n_listed), task.n_listed)), "")
             for roi, n_listed in sorted(task.n_listed.items()):
                 kept = quality.clean(by_roi[roi])[0] if roi in by_roi else None
                 n_complete = by_roi[roi].n_voxels if kept else 0
                 lost = {"n_without_data": n_listed - n_complete, "n_wild": n_complete - kept.n_voxels if kept else 0}
-                yield RoiData(task.task, roi, quality.run_labels, kept, lost=lost)
+                yield RoiData(task.task, roi, quality.run_labels, kept, lost=lost, shares=shares)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cache, cached_property
-from importlib.resources import files
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -106,8 +105,10 @@ class Picture:
 
 @cache
 def template_file() -> str:
-    """The ICBM 152 brain. nilearn.datasets names this file too, but takes half a second to import."""
-    return str(files("nilearn") / "datasets/data/mni_icbm152_t1_tal_nlin_sym_09a_converted.nii.gz")
+    """The ICBM 152 brain that comes with nilearn."""
+    from nilearn.datasets import MNI152_FILE_PATH
+
+    return str(MNI152_FILE_PATH)
 
 
 def anatomy_in(image: Nifti1Image) -> Volume:

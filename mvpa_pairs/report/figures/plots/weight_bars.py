@@ -79,7 +79,7 @@ def plot_constituent_weights(
     Parameters
     ----------
     table : DataFrame
-        The table `part_weights` or `constituent_weights`.
+        The table `part_weights`, or what `regress_across_voxels` gives.
     ax : Axes, optional
         Where to draw.
     design : PairDesign, optional

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from mvpa_pairs.io.images.reading import read_volume
 from mvpa_pairs.stats.group_maps import group_map
-from mvpa_pairs.study.analyses.contract import Group, GroupStep
+from mvpa_pairs.study.analyses.decoding import DecodingSection
+from mvpa_pairs.study.analyses.group_steps import Group, GroupStep
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,9 @@ def map_group(group: Group, kind: MapKind, name: str = "") -> None:
     for where, paths in group.files(kind.subject, name) if len(group.subjects) > 1 else []:
         step = " ".join(filter(None, [kind.mean.replace("_", " "), "map", name]))
         files = [kind.mean, kind.p], kind.stats
-        group.run(step, where, _test, list(paths.values()), kind.null, group.config.decoding.seed, name, *files)
+        group.run(
+            step, where, _test, list(paths.values()), kind.null, group.config.own(DecodingSection).seed, name, *files
+        )
 
 
 def _test(
