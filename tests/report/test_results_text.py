@@ -79,7 +79,7 @@ def several(subjects):
 
 
 def test_every_number_is_in_the_tables(one_roi, several, awkward_results):
-    stored = Path(__file__).parents[1] / "io" / "format_1" / "results"
+    stored = Path(__file__).parents[1] / "io" / "format_2" / "results"
     for results in (one_roi, several, load_results(awkward_results), load_results(stored)):
         assert untraced_numbers(results_text(results, FIGURES), results) == []
 
