@@ -22,11 +22,11 @@ N_VOXELS = 200
 
 def real_betas() -> mp.Patterns:
     """The eight categories in each run, less the run's mean response, in the most responsive voxels."""
-    real, betas = real_noise._haxby(), []
+    real, betas = real_noise.haxby(), []
     events = sorted((Path(os.environ["MVPA_PAIRS_TEST_DATA"]) / "haxby").glob("sub-1/func/*_events.tsv"))
     for path, residuals, nuisance in zip(events, real.residuals, real.nuisance, strict=True):
         onsets = pd.read_csv(path, sep="\t").groupby("trial_type").onset.min()
-        blocks = real_noise._blocks(onsets.to_numpy(), real_noise._HAXBY_BLOCK_S, len(residuals))
+        blocks = real_noise.block_responses(onsets.to_numpy(), real_noise._HAXBY_BLOCK_S, len(residuals))
         betas.append(np.linalg.lstsq(np.hstack([blocks, nuisance]), residuals)[0][: len(onsets)])
     return mp.Patterns(np.array(betas)[..., real.by_response[:N_VOXELS]], onsets.index)
 

@@ -40,8 +40,12 @@ RULES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 
 TUNING_SD = 0.28
 TUNING_FWHM_VOXELS = 2.0
+TUNING_SHARES = (0.6, 0.25, 0.15)
+"""Of the tuning "objects": the variance that belongs to the object, to the position, and to neither."""
+DISTINCTNESS = 2.5
+"""The most distinct object is tuned this many times as strongly as the least."""
 
-_TR_S = 2.5
+TR_S = 2.5
 _FIRST_ONSET_S, _BLOCKS_SPAN_S, _BLOCK_SHARE = 12.0, 280.0, 2 / 3
 _HAXBY_BLOCK_S = 22.5
 _DESIGNS_PER_RUN = 100
@@ -99,21 +103,22 @@ def study(
     """Each subject's patterns, over the `n_voxels` most responsive voxels. The truth does not change the noise drawn.
 
     `reliability` is that of the run-averaged singles. With None the noise keeps its real size, and with 0 there is no
-    signal. `tuning` is "field" (the voxels' real mean responses times a smooth log-normal field for each single) or
-    "haxby" (the real responses to categories drawn at random). `shown` is bool[run, condition] in the order of
-    `design.conditions`. With `placed`, the patterns have a mask, and so hemispheres.
+    signal. `tuning` is "field" (the voxels' real mean responses times a smooth log-normal field for each single),
+    "objects" (the same, with fields that singles share where they share an object or a position) or "haxby" (the real
+    responses to categories drawn at random). `shown` is bool[run, condition] in the order of `design.conditions`. With
+    `placed`, the patterns have a mask, and so hemispheres.
     """
     planted = Truth(truth) if isinstance(truth, str) else truth
     showing = np.ones((n_runs, len(design.conditions)), bool) if shown is None else shown
-    real = _haxby()
-    voxels, mask_img = _most_responsive(n_voxels)
+    real = haxby()
+    voxels, mask_img = most_responsive(n_voxels)
     side = np.sign(nib.affines.apply_affine(real.affine, np.argwhere(mask_img.dataobj))[:, 0])
     are_singles = np.isin(design.conditions, design.single_names)
     run_gain = np.where(showing[:, ~are_singles].any(axis=1), planted.pair_run_gain, 1)[:, None, None]
     subjects = []
     for rng in np.random.default_rng(seed).spawn(n_subjects):
         noise = _noise(rng, showing, voxels)
-        signal = _responses(rng, design, planted, tuning, voxels, side)
+        signal = true_responses(rng, design, planted, tuning, voxels, side)
         if reliability == 0:
             signal *= 0
         elif reliability is not None:
@@ -124,16 +129,18 @@ def study(
     return subjects
 
 
-def _responses(
+def true_responses(
     rng: np.random.Generator, design: PairDesign, truth: Truth, tuning: str, voxels: np.ndarray, side: np.ndarray
 ) -> np.ndarray:
     """[condition, voxel]: the true responses."""
-    real, names = _haxby(), design.single_names
+    real, names = haxby(), design.single_names
     alone, elsewhere, own = (_fields(rng, count, voxels) for count in (len(names), len(names), len(design.pairs)))
     level = real.tuning.mean(axis=0)[voxels]
     if tuning == "haxby":
         singles = in_pairs = real.tuning[rng.choice(len(real.tuning), len(names), replace=False)][:, voxels]
     else:
+        if tuning == "objects":
+            alone = _by_object_and_position(rng, design, alone, voxels)
         moved = truth.tuning_kept * alone + np.sqrt(1 - truth.tuning_kept**2) * elsewhere
         singles, in_pairs = level * np.exp(TUNING_SD * alone), level * np.exp(TUNING_SD * moved)
 
@@ -164,9 +171,21 @@ def _responses(
     return np.array([response[name] for name in design.conditions])
 
 
+def _by_object_and_position(
+    rng: np.random.Generator, design: PairDesign, own: np.ndarray, voxels: np.ndarray
+) -> np.ndarray:
+    """[single, voxel]: fields of which most belongs to the object, some to the position, and the rest is `own`."""
+    singles = [design.singles.get(name, (name, None)) for name in design.single_names]
+    objects, positions = (pd.factorize(np.array([str(each[key]) for each in singles]))[0] for key in (0, 1))
+    distinct = np.geomspace(DISTINCTNESS, 1, objects.max() + 1)[:, None]
+    of_objects = _fields(rng, len(distinct), voxels) * distinct / np.sqrt(np.mean(distinct**2))
+    parts = of_objects[objects], _fields(rng, positions.max() + 1, voxels)[positions], own
+    return np.tensordot(np.sqrt(TUNING_SHARES), parts, axes=1)
+
+
 def _noise(rng: np.random.Generator, shown: np.ndarray, voxels: np.ndarray) -> np.ndarray:
     """[run, condition, voxel], NaN where not shown. Each copy of the slice gets noise of its own."""
-    real = _haxby()
+    real = haxby()
     n_real = len(real.residuals)
     noise = np.full((*shown.shape, len(voxels)), np.nan)
     for copy in _copies(voxels):
@@ -196,9 +215,9 @@ def _copies(voxels: np.ndarray) -> list[np.ndarray]:
 
 
 @cache
-def _most_responsive(n_voxels: int) -> tuple[np.ndarray, nib.Nifti1Image]:
+def most_responsive(n_voxels: int) -> tuple[np.ndarray, nib.Nifti1Image]:
     """The slice's voxel behind each voxel of the mask, and the mask."""
-    real = _haxby()
+    real = haxby()
     voxels = np.sort(np.resize(real.by_response, n_voxels))
     copies = _copies(voxels)
     mask = np.zeros((*real.mask.shape[:2], len(copies)), np.uint8)
@@ -209,12 +228,12 @@ def _most_responsive(n_voxels: int) -> tuple[np.ndarray, nib.Nifti1Image]:
 
 @cache
 def _residuals_at(voxels: bytes) -> np.ndarray:
-    return np.ascontiguousarray(_haxby().residuals[..., np.frombuffer(voxels, np.intp)])
+    return np.ascontiguousarray(haxby().residuals[..., np.frombuffer(voxels, np.intp)])
 
 
 @cache
 def _stock_of_fields() -> np.ndarray:
-    mask = _haxby().mask[..., 0]
+    mask = haxby().mask[..., 0]
     sd = TUNING_FWHM_VOXELS / np.sqrt(8 * np.log(2))
     white = np.random.default_rng(0).standard_normal((_N_FIELDS, *mask.shape))
     fields = ndimage.gaussian_filter(white, (0, sd, sd), mode="wrap")[:, mask]
@@ -225,22 +244,22 @@ def _stock_of_fields() -> np.ndarray:
 def _estimator(run: int, n_conditions: int, number: int) -> np.ndarray:
     """[condition, scan]: what turns a run into the betas of one random design. Blocks shorten as conditions grow."""
     rng = np.random.default_rng([run, n_conditions, number])
-    nuisance = _haxby().nuisance[run]
+    nuisance = haxby().nuisance[run]
     duration = min(_HAXBY_BLOCK_S, _BLOCK_SHARE * _BLOCKS_SPAN_S / n_conditions)
     rests = rng.dirichlet(np.full(n_conditions + 1, 3.0)) * (_BLOCKS_SPAN_S - n_conditions * duration)
     onsets = _FIRST_ONSET_S + rests[:-1].cumsum() + duration * np.arange(n_conditions)
-    return np.linalg.pinv(np.hstack([_blocks(onsets, duration, len(nuisance)), nuisance]))[:n_conditions]
+    return np.linalg.pinv(np.hstack([block_responses(onsets, duration, len(nuisance)), nuisance]))[:n_conditions]
 
 
-def _blocks(onsets: np.ndarray, duration: float, n_scans: int) -> np.ndarray:
+def block_responses(onsets: np.ndarray, duration: float, n_scans: int) -> np.ndarray:
     """[scan, block]: the response to each block under SPM's haemodynamic response."""
-    since = _TR_S * np.arange(n_scans)[:, None] - onsets
+    since = TR_S * np.arange(n_scans)[:, None] - onsets
     start, end = (stats.gamma.cdf(time, 6) - stats.gamma.cdf(time, 16) / 6 for time in (since, since - duration))
     return (start - end) * 6 / 5
 
 
 @cache
-def _haxby() -> _Slice:
+def haxby() -> _Slice:
     folder = Path(os.environ["MVPA_PAIRS_TEST_DATA"]) / "haxby"
     mask_img = nib.load(folder / "masks" / "slice.nii.gz")
     mask = np.asarray(mask_img.dataobj) > 0
@@ -250,10 +269,10 @@ def _haxby() -> _Slice:
         bold = nib.load(f"{stem}desc-preproc_bold.nii.gz").get_fdata()[mask].T
         bold *= 100 / bold.mean()
         n_scans = len(bold)
-        drift = np.cos(np.pi * np.outer(np.arange(n_scans) + 0.5, np.arange(2 * n_scans * _TR_S // 128 + 1)) / n_scans)
+        drift = np.cos(np.pi * np.outer(np.arange(n_scans) + 0.5, np.arange(2 * n_scans * TR_S // 128 + 1)) / n_scans)
         nuisance = np.hstack([drift, pd.read_csv(f"{stem}desc-confounds_timeseries.tsv", sep="\t").to_numpy()])
         onsets = pd.read_csv(events_file, sep="\t").groupby("trial_type").onset.min().to_numpy()
-        blocks = _blocks(onsets, _HAXBY_BLOCK_S, n_scans)
+        blocks = block_responses(onsets, _HAXBY_BLOCK_S, n_scans)
         betas.append(np.linalg.lstsq(np.hstack([blocks, nuisance]), bold)[0][: len(onsets)])
         known = np.column_stack([blocks.sum(axis=1), nuisance])
         residuals.append(bold - known @ np.linalg.lstsq(known, bold)[0])

@@ -50,6 +50,7 @@ from .io.simulated_bids import true_mask as true_mask
 from .io.surfaces.meshes import load_meshes as load_meshes
 from .io.tabular.model_table import load_model_rdm as load_model_rdm
 from .patterns import Patterns as Patterns
+from .patterns import Scan as Scan
 from .planning.recovery import recovery_matrix as recovery_matrix
 from .searchlights.spheres import Spheres as Spheres
 from .similarity.distances import crossnobis as crossnobis

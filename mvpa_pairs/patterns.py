@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +15,46 @@ from mvpa_pairs.limits import MAX_CONDITIONS, MAX_RUNS, refuse_over
 from mvpa_pairs.space.base import Image, Space
 from mvpa_pairs.space.images import as_space, is_image
 from mvpa_pairs.space.tables import TableSpace
+
+
+@dataclass(frozen=True)
+class Scan:
+    """What a subject's betas do not show, and the rule allows for. `fit_betas` and a study's run fill it in.
+
+    Parameters
+    ----------
+    noise : array [row, voxel], optional
+        Residual time series of the GLM, from which the rule learns how the voxels share their noise.
+    durations, response_times : dict, optional
+        For each condition, the mean over its events, in seconds.
+    orders_are_related : bool
+        Whether the runs repeat, reverse or rotate each other's order of conditions.
+
+    Examples
+    --------
+    >>> scan = mp.Scan(durations={"face": 0.8, "body": 0.8, "person": 1.0}, orders_are_related=True)
+    >>> patterns = mp.Patterns(np.ones((4, 3, 50)), ["face", "body", "person"], scan=scan)
+    """
+
+    noise: Any = None
+    durations: Mapping[str, float] = field(default_factory=dict)
+    response_times: Mapping[str, float] = field(default_factory=dict)
+    orders_are_related: bool = False
+
+    def within(self, keep: np.ndarray) -> Scan:
+        """Keep the noise of some voxels only.
+
+        Parameters
+        ----------
+        keep : ndarray
+            A boolean for each voxel.
+
+        Returns
+        -------
+        Scan
+            The same facts, for those voxels.
+        """
+        return self if self.noise is None else replace(self, noise=self.noise[:, keep])
 
 
 class Patterns:
@@ -27,6 +69,8 @@ class Patterns:
         A name for each place on the second axis.
     mask_img : image or Space, optional
         Where the voxels are. Maps and searchlights need it.
+    scan : Scan, optional
+        What is known of the runs beyond their betas.
 
     Attributes
     ----------
@@ -41,7 +85,13 @@ class Patterns:
     >>> left = patterns.within(patterns.space.hemispheres < 0)  # doctest: +SKIP
     """
 
-    def __init__(self, values: ArrayLike, conditions: Iterable[str], mask_img: Image | Space | None = None) -> None:
+    def __init__(
+        self,
+        values: ArrayLike,
+        conditions: Iterable[str],
+        mask_img: Image | Space | None = None,
+        scan: Scan | None = None,
+    ) -> None:
         array = np.ma.filled(np.asanyarray(values, float), np.nan) if np.ma.isMA(values) else np.asarray(values)
         self.values: np.ndarray = array if array.dtype == np.float32 else array.astype(np.float64, copy=False)
         self.conditions: list[str] = _names(conditions)
@@ -50,6 +100,11 @@ class Patterns:
         if len(self.space) != self.n_voxels:
             raise InputError(f"The mask has {len(self.space)} voxels, but values.shape[2] is {self.n_voxels}.")
         self.shown: np.ndarray = self._find_shown()
+        self.scan: Scan = scan or Scan()
+        if self.scan.noise is not None and self.scan.noise.shape[1:] != (self.n_voxels,):
+            raise InputError(
+                f"The noise must be [row, {self.n_voxels} voxels], but its shape is {self.scan.noise.shape}."
+            )
 
     def __repr__(self) -> str:
         return f"Patterns({self.n_runs} runs, {len(self.conditions)} conditions, {self.n_voxels} voxels)"
@@ -115,7 +170,7 @@ class Patterns:
         names = [conditions] if isinstance(conditions, str) else _names(conditions)
         if names == self.conditions:
             return self
-        return Patterns(self.values[:, self.index(names)], names, self.space)
+        return Patterns(self.values[:, self.index(names)], names, self.space, self.scan)
 
     def within(self, roi: Image | Space | np.ndarray) -> Patterns:
         """Keep only the voxels of an ROI.
@@ -135,7 +190,9 @@ class Patterns:
             raise InputError(f"An ROI must be a mask image, or {self.n_voxels} booleans, one for each voxel.")
         if keep.all():
             return self
-        return Patterns(self.values.compress(keep, axis=2), self.conditions, self.space.subset(keep))
+        return Patterns(
+            self.values.compress(keep, axis=2), self.conditions, self.space.subset(keep), self.scan.within(keep)
+        )
 
     def mean_over_runs(self) -> np.ndarray:
         """Average each condition over the runs that showed it.

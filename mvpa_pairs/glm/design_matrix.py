@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from mvpa_pairs.errors import InputError
 from mvpa_pairs.glm.event_logs import repeated_events
-from mvpa_pairs.glm.regressors import cosine_drifts, event_responses, repetition_time
+from mvpa_pairs.glm.regressors import DELAYS_S, cosine_drifts, event_responses, repetition_time
 from mvpa_pairs.limits import MAX_CONDITIONS, refuse_over
 
 HRF_PEAK_S = 5
@@ -63,6 +63,25 @@ class RunDesign:
     """bool[volume]: left out of the fit."""
     unmeasured: list[str] = field(default_factory=list)
     """Conditions that are modelled but get no beta: the last of an aborted run, say."""
+    events: tuple[np.ndarray, ...] = field(default=(), repr=False, compare=False)
+    """The onsets, durations and conditions that are modelled."""
+
+    @property
+    def modelled(self) -> list[str]:
+        """The conditions of the matrix's first columns."""
+        return self.conditions + self.unmeasured
+
+    @cached_property
+    def delayed_responses(self) -> np.ndarray:
+        """[delay, volume, modelled condition], for each of `DELAYS_S`."""
+        onsets, durations, labels = self.events
+        columns = pd.Index(self.modelled).get_indexer(labels)
+        return event_responses(onsets, durations, columns, self.matrix.index.to_numpy(), DELAYS_S)
+
+    def delayed(self, place: int) -> "RunDesign":
+        """The same model, with a response that is later by this one of `DELAYS_S`."""
+        values = np.hstack([self.delayed_responses[place], self.matrix.to_numpy()[:, len(self.modelled) :]])
+        return replace(self, matrix=pd.DataFrame(values, self.matrix.index, self.matrix.columns, copy=False))
 
     @cached_property
     def separation(self) -> Separation:
@@ -158,7 +177,7 @@ def run_design(
     if needs_baseline:
         _check_baseline(responses[kept], repetition_time(times), labels, durations)
     table = pd.DataFrame(matrix, index=times, columns=_made_unique(names + nuisance_names))
-    design = RunDesign(table, conditions, ~kept, unmeasured)
+    design = RunDesign(table, conditions, ~kept, unmeasured, (onsets, durations, labels))
     _check_estimable(design)
     return design
 

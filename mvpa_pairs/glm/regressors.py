@@ -9,7 +9,10 @@ import math
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+DELAYS_S = np.arange(-2, 3.25, 0.5)
+"""The delays of the response that a voxel can be given."""
 INSTANT_S = 1
 """An event of no duration is an impulse with the area of an event this long, as in SPM."""
 
@@ -21,23 +24,23 @@ _UNDERSHOOT_RATIO = 0.167
 
 
 def event_responses(
-    onsets: np.ndarray, durations: np.ndarray, columns: np.ndarray, frame_times: np.ndarray
+    onsets: np.ndarray, durations: np.ndarray, columns: np.ndarray, frame_times: np.ndarray, delay_s: ArrayLike = 0
 ) -> np.ndarray:
-    """[volume, column]: the summed response to the events of each column. A long event levels off at 1."""
+    """[*delay, volume, column]: the summed response to the events of each column. A long event levels off at 1."""
     tr = repetition_time(frame_times)
     start, end = frame_times[0] - _LEAD_IN_S, frame_times[-1] * (1 + 1 / (len(frame_times) - 1))
     grid = np.linspace(start, end, round((end - start) / tr * _SAMPLES_A_FRAME + 1))
     rises = np.searchsorted(grid, onsets)
     falls = np.maximum(np.searchsorted(grid, onsets + durations), rises + 1)
     heights = _heights(durations, (falls - rises) * (grid[1] - grid[0]), columns, (rises > 0) & (falls < len(grid)))
-    frames = (frame_times - start) / (end - start) * (len(grid) - 1)
+    frames = (frame_times - np.expand_dims(delay_s, -1) - start) / (end - start) * (len(grid) - 1)
 
     step = _step_response(round(tr, 9))
     lags = np.arange(len(step), dtype=float)
-    responses = np.zeros((columns.max() + 1, len(frames)))
+    responses = np.zeros((columns.max() + 1, *frames.shape))
     for column, rise, fall, height in zip(columns, rises, falls, heights, strict=True):
         responses[column] += height * (np.interp(frames - rise, lags, step) - np.interp(frames - fall, lags, step))
-    return responses.T
+    return np.moveaxis(responses, 0, -1)
 
 
 def cosine_drifts(frame_times: np.ndarray, high_pass_s: float) -> np.ndarray:

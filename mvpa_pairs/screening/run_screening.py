@@ -78,7 +78,8 @@ def leave_out(
         return patterns, keep
     values = patterns.values if overwrite else patterns.values.copy()
     values[~used] = np.nan
-    return Patterns(packed(values, runs, voxels=keep), patterns.conditions, patterns.space.subset(keep)), keep
+    space, scan = patterns.space.subset(keep), patterns.scan.within(keep)
+    return Patterns(packed(values, runs, voxels=keep), patterns.conditions, space, scan), keep
 
 
 def without_spoilt(rois: Sequence[Patterns]) -> list[Patterns]:
