@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mvpa_pairs import wording
 from mvpa_pairs.errors import InputError
 from mvpa_pairs.io.ledger import marker_of, remove_ours, telling_what_is_set_aside
 from mvpa_pairs.io.results.folder import RESOLVED_CONFIG, Results
-from mvpa_pairs.report import wording
 from mvpa_pairs.report.contents import Chapter
 from mvpa_pairs.report.figures.brain_views import about_anatomy, parcel_maps
 from mvpa_pairs.report.figures.drawing import ReportFigure, collecting_afterwards, drawing, figure_numbers

@@ -6,9 +6,9 @@ from typing import Any
 
 from markupsafe import Markup
 
+from mvpa_pairs import wording
 from mvpa_pairs.io.results.folder import Results
 from mvpa_pairs.io.writing import write_text
-from mvpa_pairs.report import wording
 from mvpa_pairs.report.page.html import environment
 from mvpa_pairs.report.sections.catalogue import sections_that_ran
 from mvpa_pairs.report.sections.participants import group_sizes

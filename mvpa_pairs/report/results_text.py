@@ -12,8 +12,8 @@ from mvpa_pairs.report.sections.participants import participant_passages
 from mvpa_pairs.report.text.markdown import SIMULATED, as_markdown_table, as_markdown_text
 from mvpa_pairs.report.text.narrator import Narrator
 from mvpa_pairs.report.text.planned import planned_assumptions, planned_rows, planned_sentence
-from mvpa_pairs.report.wording import count, listed
 from mvpa_pairs.tables import NOTES, ROIS, STATS, UNFINISHED_STEPS
+from mvpa_pairs.wording import count, listed
 
 _ABOUT_PUBLISHED = (
     "These exploratory analyses are for comparison with earlier papers. Noise biases them, so no conclusion rests "

@@ -7,8 +7,8 @@ import pytest
 from mvpa_pairs.report.page.quality import quality_checks
 from mvpa_pairs.report.page.tables import family_tables
 from mvpa_pairs.report.sections.decoding import permutation_table
-from mvpa_pairs.report.wording import listed, number, p_value, with_interval
 from mvpa_pairs.study.analyses.catalogue import load_results
+from mvpa_pairs.wording import listed, number, p_value, with_interval
 from tests.report.made_up import made_up_tables, write_results
 
 

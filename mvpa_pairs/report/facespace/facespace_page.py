@@ -16,7 +16,7 @@ from mvpa_pairs.report.facespace.curves import paradigm_figure
 from mvpa_pairs.report.facespace.parameter_plots import maps_figure
 from mvpa_pairs.report.figures.style import fix_layout, save_figure
 from mvpa_pairs.report.page.html import write_page
-from mvpa_pairs.report.wording import number
+from mvpa_pairs.wording import number
 
 
 class ParadigmText(NamedTuple):

@@ -25,7 +25,6 @@ from mvpa_pairs.report.figures.paging import in_parts
 from mvpa_pairs.report.figures.plots.accuracy import ACCURACY
 from mvpa_pairs.report.figures.plots.brain import drawable_image, mni_template, plot_maps, plot_parcels, plot_rois
 from mvpa_pairs.report.figures.style import with_unit
-from mvpa_pairs.report.wording import ALPHA
 from mvpa_pairs.rois.search_regions import is_mni, is_template_mesh
 from mvpa_pairs.space.base import Image, Space
 from mvpa_pairs.space.images import frames_of, grid_of, same_grid, values_in
@@ -36,6 +35,7 @@ from mvpa_pairs.study.analyses.group_maps import MapKind
 from mvpa_pairs.study.analyses.rule import RULE, of_everything
 from mvpa_pairs.study.summary import PLACE, mean_by_roi
 from mvpa_pairs.tables import FILES, ROIS
+from mvpa_pairs.wording import ALPHA
 
 if TYPE_CHECKING:
     Background: TypeAlias = Image | Mapping[str, Image]

@@ -15,10 +15,10 @@ from mvpa_pairs.io.results.folder import Results
 from mvpa_pairs.io.results.tables import read_saved_table
 from mvpa_pairs.report.contents import DisplayTable
 from mvpa_pairs.report.figures.style import DIVERGING
-from mvpa_pairs.report.wording import count, listed, number
 from mvpa_pairs.stats.scores import KEYS
 from mvpa_pairs.study.analyses.responses import RELIABILITY
 from mvpa_pairs.tables import FILES, NOTES, ODD_RUNS_STEP, ROIS, RUN_CONDITIONS, RUNS, UNFINISHED_STEPS
+from mvpa_pairs.wording import count, listed, number
 
 _ODD_RUNS_NAMED = 2
 _Columns = dict[str, np.ndarray]

@@ -6,9 +6,9 @@ from mvpa_pairs.combination.corrected import terms
 from mvpa_pairs.io.results.folder import Results
 from mvpa_pairs.report.contents import DisplayTable
 from mvpa_pairs.report.figures.term_labels import leading_biases
-from mvpa_pairs.report.wording import NO_VALUE, number
 from mvpa_pairs.study.analyses.rule import RULE, VERDICT, of_everything
 from mvpa_pairs.study.summary import PLACE, roi_summary
+from mvpa_pairs.wording import NO_VALUE, number
 
 
 def roi_table(results: Results) -> DisplayTable:

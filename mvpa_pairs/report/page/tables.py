@@ -8,9 +8,9 @@ import pandas as pd
 
 from mvpa_pairs.design import ALL_PAIRS
 from mvpa_pairs.report.contents import DisplayTable
-from mvpa_pairs.report.wording import ALPHA, NO_VALUE, count, number, p_value, with_interval
 from mvpa_pairs.stats.between_subjects import EVERYONE
 from mvpa_pairs.stats.subject_scores import PLANNED_FAMILY
+from mvpa_pairs.wording import ALPHA, NO_VALUE, count, number, p_value, with_interval
 
 
 def family_tables(stats: pd.DataFrame, unstarred: Collection[str], slopes: Collection[str]) -> dict[str, DisplayTable]:

@@ -14,10 +14,10 @@ from mvpa_pairs.report.figures import brain_views as brain_views
 from mvpa_pairs.report.figures.plots import weight_bars
 from mvpa_pairs.report.sections.parts import ReportSection, Topic, figures_of
 from mvpa_pairs.report.text.narrator import Narrator, each_mean
-from mvpa_pairs.report.wording import NO_VALUE, number
 from mvpa_pairs.stats.scores import mean_by
 from mvpa_pairs.study.analyses import constituents as analysis
 from mvpa_pairs.study.analyses.rule import RULE
+from mvpa_pairs.wording import NO_VALUE, number
 
 _METHODS = """
 {% set is_the_rule = (tables.rule.fit == "uncorrected").any() %}

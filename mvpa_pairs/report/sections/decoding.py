@@ -20,7 +20,11 @@ from mvpa_pairs.report.sections.parts import (
     has_one_cell,
 )
 from mvpa_pairs.report.text.narrator import Narrator, each_mean
-from mvpa_pairs.report.wording import (
+from mvpa_pairs.stats.scores import ALL_CONTRASTS, KEYS, KIND_LABELS, PAIR_CONTRASTS
+from mvpa_pairs.study.analyses import decoding as analysis
+from mvpa_pairs.study.analyses.decoding import GENERALIZATION, PERMUTATIONS
+from mvpa_pairs.study.analyses.responses import RESPONSES
+from mvpa_pairs.wording import (
     ALPHA,
     extent,
     number,
@@ -29,10 +33,6 @@ from mvpa_pairs.report.wording import (
     percent,
     span,
 )
-from mvpa_pairs.stats.scores import ALL_CONTRASTS, KEYS, KIND_LABELS, PAIR_CONTRASTS
-from mvpa_pairs.study.analyses import decoding as analysis
-from mvpa_pairs.study.analyses.decoding import GENERALIZATION, PERMUTATIONS
-from mvpa_pairs.study.analyses.responses import RESPONSES
 
 _METHODS = """
 ## Decoding

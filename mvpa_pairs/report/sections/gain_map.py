@@ -7,8 +7,8 @@ from mvpa_pairs.report.contents import Chapter, DisplayTable, Passage
 from mvpa_pairs.report.figures.brain_views import gain_maps
 from mvpa_pairs.report.sections.parts import ReportSection, Topic
 from mvpa_pairs.report.text.narrator import Narrator
-from mvpa_pairs.report.wording import listed
 from mvpa_pairs.study.analyses.gain_map import GAIN_SPHERES
+from mvpa_pairs.wording import listed
 
 _METHODS = """
 ## The gain in every sphere

@@ -16,7 +16,6 @@ from mvpa_pairs.report.sections.parts import SUMMARY_ROWS, Topic, figures_of
 from mvpa_pairs.report.text.narrator import Narrator
 from mvpa_pairs.report.text.planned import is_slope
 from mvpa_pairs.report.text.rule_account import term_name
-from mvpa_pairs.report.wording import NO_VALUE, listed, number
 from mvpa_pairs.stats.between_subjects import EVERYONE
 from mvpa_pairs.stats.subject_scores import BETWEEN_GROUPS, WITH_COVARIATES
 from mvpa_pairs.study.analyses.catalogue import ANALYSES
@@ -24,6 +23,7 @@ from mvpa_pairs.study.analyses.decoding import DECODING
 from mvpa_pairs.study.analyses.rule import PSEUDO_VALUES, RULE, VERDICT
 from mvpa_pairs.study.summary import PLACE, leading_rois
 from mvpa_pairs.tables import COVARIATES, GROUPS
+from mvpa_pairs.wording import NO_VALUE, listed, number
 
 _COVARIATE_PANELS = 20
 

@@ -17,12 +17,12 @@ from mvpa_pairs.report.sections.parts import (
     response_unit,
 )
 from mvpa_pairs.report.text.narrator import Narrator, each_mean
-from mvpa_pairs.report.wording import listed
 from mvpa_pairs.stats.group_maps import MAP_PERMUTATIONS
 from mvpa_pairs.stats.scores import MAX_WEIGHT, TERM_LABELS, mean_by
 from mvpa_pairs.study.analyses import searchlight as analysis
 from mvpa_pairs.study.analyses.searchlight import CLUSTERS
 from mvpa_pairs.tables import FILES, RUN_CONDITIONS
+from mvpa_pairs.wording import listed
 
 _METHODS = """
 ## Searchlight

@@ -10,12 +10,12 @@ from mvpa_pairs.io.results.folder import Results
 from mvpa_pairs.report.text.fitted_rules import BY_GROUP, BY_ROI
 from mvpa_pairs.report.text.planned import planned_rows, planned_sentence
 from mvpa_pairs.report.text.rule_account import RuleAccount, grouped, tally, term_name
-from mvpa_pairs.report.wording import ALPHA, count, listed, number, sentence, span
 from mvpa_pairs.stats.subject_scores import BETWEEN_GROUPS, WITH_COVARIATES
 from mvpa_pairs.study.analyses import rule as rule_analysis
 from mvpa_pairs.study.analyses.decoding import AVERAGED, DECODING, tested_on_averages
 from mvpa_pairs.study.summary import leading_rois
 from mvpa_pairs.tables import STATS
+from mvpa_pairs.wording import ALPHA, count, listed, number, sentence, span
 
 _MOST_ROIS_WEIGHED = 3
 _MOST_PLANNED_IN_FULL = 2

@@ -10,11 +10,11 @@ from mvpa_pairs.combination.corrected import terms
 from mvpa_pairs.combination.corrected.terms import Term
 from mvpa_pairs.design import ALL_PAIRS
 from mvpa_pairs.io.results.folder import Results
-from mvpa_pairs.report.wording import ALPHA
 from mvpa_pairs.stats.between_subjects import EVERYONE
 from mvpa_pairs.stats.subject_scores import BETWEEN_GROUPS
 from mvpa_pairs.study.analyses import rule as analysis
 from mvpa_pairs.tables import STATS
+from mvpa_pairs.wording import ALPHA
 
 BY_ROI, BY_TASK, BY_TYPE, BY_GROUP = "ROIs", "tasks", "types of pair", "groups"
 """What a term can be compared between."""

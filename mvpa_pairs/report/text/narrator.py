@@ -9,7 +9,9 @@ from mvpa_pairs.io.results.folder import Results
 from mvpa_pairs.report.contents import DisplayTable
 from mvpa_pairs.report.shown_rois import MOST_ROIS_SHOWN
 from mvpa_pairs.report.text.planned import is_slope
-from mvpa_pairs.report.wording import (
+from mvpa_pairs.study.summary import leading_rois
+from mvpa_pairs.tables import ROIS, STATS
+from mvpa_pairs.wording import (
     ALPHA,
     NO_VALUE,
     count,
@@ -22,8 +24,6 @@ from mvpa_pairs.report.wording import (
     p_value,
     statistic_of,
 )
-from mvpa_pairs.study.summary import leading_rois
-from mvpa_pairs.tables import ROIS, STATS
 
 _PLACE = ["task", "roi"]
 _MOST_QUOTED = 3

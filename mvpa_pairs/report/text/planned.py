@@ -9,9 +9,9 @@ from mvpa_pairs.design import ALL_PAIRS
 from mvpa_pairs.io.results.folder import Results
 from mvpa_pairs.report.text.fitted_rules import fitted_rules
 from mvpa_pairs.report.text.rule_account import term_name
-from mvpa_pairs.report.wording import ALPHA, estimate_and_test, number
 from mvpa_pairs.stats.between_subjects import EVERYONE
 from mvpa_pairs.tables import COVARIATES, PLANNED, ROIS, STATS
+from mvpa_pairs.wording import ALPHA, estimate_and_test, number
 
 
 def planned_rows(results: Results) -> list[Any]:

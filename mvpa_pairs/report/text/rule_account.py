@@ -10,8 +10,8 @@ from mvpa_pairs.combination.corrected.terms import Term
 from mvpa_pairs.design import ALL_PAIRS
 from mvpa_pairs.io.results.folder import Results
 from mvpa_pairs.report.text.fitted_rules import BY_GROUP, BY_TYPE, FittedRule, Reading, fitted_rules, rule_differences
-from mvpa_pairs.report.wording import ALPHA, extent, in_series, interval, listed, number, percent, sentence, span
 from mvpa_pairs.stats.between_subjects import EVERYONE
+from mvpa_pairs.wording import ALPHA, extent, in_series, interval, listed, number, percent, sentence, span
 
 Key = TypeVar("Key", bound=Hashable)
 Fits = Sequence[FittedRule]

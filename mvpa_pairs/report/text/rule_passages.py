@@ -14,7 +14,10 @@ from mvpa_pairs.report.text.finding import other_rois
 from mvpa_pairs.report.text.fitted_rules import BY_GROUP, BY_ROI, BY_TASK, BY_TYPE, FittedRule
 from mvpa_pairs.report.text.narrator import Narrator, in_cell
 from mvpa_pairs.report.text.rule_account import RuleAccount, term_name
-from mvpa_pairs.report.wording import (
+from mvpa_pairs.study.analyses import rule as analysis
+from mvpa_pairs.study.summary import leading_rois
+from mvpa_pairs.tables import STATS
+from mvpa_pairs.wording import (
     ALPHA,
     NO_VALUE,
     interval,
@@ -25,9 +28,6 @@ from mvpa_pairs.report.wording import (
     percent,
     statistic_of,
 )
-from mvpa_pairs.study.analyses import rule as analysis
-from mvpa_pairs.study.summary import leading_rois
-from mvpa_pairs.tables import STATS
 
 _TITLE = "The rule"
 _GAIN_FAMILIES = (analysis.GAIN_TESTS, analysis.NO_RUNS_FAMILIES[0])

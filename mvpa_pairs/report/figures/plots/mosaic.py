@@ -27,10 +27,10 @@ from mvpa_pairs.report.figures.plots.labels import (
 )
 from mvpa_pairs.report.figures.plots.slices import Picture, Volume, anatomy_in, cuts_through
 from mvpa_pairs.report.figures.style import BLUE, DPI, FONT_PT, SEQUENTIAL, TWO_COLUMNS, as_label
-from mvpa_pairs.report.wording import ALPHA
 from mvpa_pairs.space.base import Image
 from mvpa_pairs.space.images import frames_of, grid_of, is_image
 from mvpa_pairs.space.surfaces import SurfaceSpace
+from mvpa_pairs.wording import ALPHA
 
 if TYPE_CHECKING:
     Images = Mapping[str, Image]
