@@ -27,9 +27,6 @@ if TYPE_CHECKING:
     from mvpa_pairs.study.run import StageProgress
 _MOST_ROWS = 40
 
-Cells = dict[tuple[str, str], str]
-"""A column of the summary, by task and ROI."""
-
 
 def _console(stderr: bool = False) -> Console:
     """Users' names, and config sections such as [input], are text and not markup. A log file has no width."""
@@ -100,34 +97,36 @@ def print_study(outcome: StudyOutcome) -> None:
 
 
 def _print_findings(results: Results) -> None:
+    import pandas as pd
+
     from mvpa_pairs.study.analyses.decoding import AVERAGED, tested_on_averages
-    from mvpa_pairs.study.analyses.rule import RULE, VERDICT, of_everything
+    from mvpa_pairs.study.analyses.rule import RULE
     from mvpa_pairs.study.analyses.searchlight import WEIGHTS_UNCORRECTED
-    from mvpa_pairs.study.summary import leading_rois, roi_summary
+    from mvpa_pairs.study.summary import FIT, WHOLE, fit_names, leading_rois, roi_summary
     from mvpa_pairs.tables import NOTES
 
-    summary, verdicts, terms = roi_summary(results), of_everything(results[VERDICT]), of_everything(results[RULE])
+    summary = every = roi_summary(results)
+    if len(every) > _MOST_ROWS:
+        summary = pd.concat(every.xs(roi, level="roi", drop_level=False) for roi in leading_rois(results))
+    terms = results[RULE].merge(summary.index.to_frame(index=False)).dropna(subset="value").set_index(FIT)
+    published = results[WEIGHTS_UNCORRECTED].assign(**WHOLE).groupby([*FIT, "term"]).value.mean().reset_index("term")
     formats = {"N": ("n", "d"), "Voxels": ("n_voxels", ".0f")}
     formats |= {"Accuracy": ("accuracy", ".3f"), "Reliability": ("reliability", ".2f")}
     columns = {
         **{name: _formatted(summary[column], spec) for name, (column, spec) in formats.items()},
-        "Gain": _means(terms[terms.term == "gain"], "value", ".2f"),
+        "Gain\n(95 % CI)": _with_intervals(terms[terms.term == "gain"]),
         "Max / min\ncorrected": _two_terms(terms, ["max_weight", "min_weight"], ".2f"),
-        "Max / min\nuncorrected": _two_terms(results[WEIGHTS_UNCORRECTED], ["max_weight", "min_weight"], ".2f"),
+        "Max / min\nuncorrected": _two_terms(published, ["max_weight", "min_weight"], ".2f"),
         **_weights_of_parts(terms),
-        "Verdict": _formatted(summary.verdict, ""),
+        "Verdict": summary.verdict,
     }
-    filled = {name: cells for name, cells in columns.items() if cells}
-    shown = list(columns["N"])
-    if len(shown) > _MOST_ROWS:
-        shown = [(task, roi) for leading in leading_rois(results) for task, roi in shown if roi == leading]
-    rows = ([*where, *(cells.get(where, "") for cells in filled.values())] for where in shown)
+    filled = fit_names(summary).assign(**columns).dropna(axis=1, how="all").fillna("")
     who = "One subject" if len(results.subjects) == 1 else "Means over the N subjects who have the ROI"
-    _print_table(f"{who}{', simulated' if results.simulated else ''}", ["Task", "ROI", *filled], rows)
-    if len(shown) < len(columns["N"]):
-        n_shown, n_rois = len({roi for _, roi in shown}), len(summary.index.unique("roi"))
+    _print_table(f"{who}{', simulated' if results.simulated else ''}", list(filled), filled.to_numpy())
+    if len(summary) < len(every):
+        n_shown, n_rois = (len(rows.index.unique("roi")) for rows in (summary, every))
         print(f"These are the {n_shown} ROIs that the report opens with. Its table has all {n_rois}.")
-    for assumption in filter(None, verdicts.assumption.dropna().unique()):
+    for assumption in filter(None, summary.assumption.dropna().unique()):
         print(assumption)
     if "Accuracy" in filled and tested_on_averages(results):
         print(f"Accuracy: {AVERAGED.lower()}.")
@@ -135,24 +134,24 @@ def _print_findings(results: Results) -> None:
         print(f"Notes on the input and on what was left out: {n_notes}, in group/notes.tsv and the report.")
 
 
-def _means(table: pd.DataFrame, column: str, spec: str) -> Cells:
-    return _formatted(table.groupby(["task", "roi"])[column].mean(), spec)
+def _formatted(values: pd.Series, spec: str) -> pd.Series:
+    return values.dropna().map(lambda value: format(value, spec)).astype(object)
 
 
-def _formatted(values: pd.Series, spec: str) -> Cells:
-    return {where: format(value, spec) for where, value in values.dropna().items()}
+def _with_intervals(rows: pd.DataFrame) -> pd.Series:
+    ends = " (" + _formatted(rows.ci_low, "z.2f") + " to " + _formatted(rows.ci_high, "z.2f") + ")"
+    return _formatted(rows.value, "z.2f") + ends.reindex(rows.index, fill_value="")
 
 
-def _two_terms(table: pd.DataFrame, terms: Sequence[str], spec: str) -> Cells:
-    left, right = (_means(table[table.term == term], "value", spec) for term in terms)
-    return {where: f"{left[where]} / {right[where]}" for where in left.keys() & right.keys()}
+def _two_terms(table: pd.DataFrame, terms: Sequence[str], spec: str) -> pd.Series:
+    left, right = (_formatted(table.value[table.term == term], f"z{spec}") for term in terms)
+    return left + " / " + right
 
 
-def _weights_of_parts(terms: pd.DataFrame) -> dict[str, Cells]:
+def _weights_of_parts(known: pd.DataFrame) -> dict[str, pd.Series]:
     """The weights of two roles or, where there are no max and min weights, of two objects or positions."""
     from mvpa_pairs.combination.corrected.terms import OBJECT, POSITION, ROLE, UNCORRECTED, WEIGHT_OF, Term
 
-    known = terms.dropna(subset="value")
     present = [Term.named(name) for name in known.term.unique()]
     for owner in [ROLE] if Term("max_weight") in present else [ROLE, OBJECT, POSITION]:
         if len(two := [term for term in present if term.kind == WEIGHT_OF[owner]]) == 2:

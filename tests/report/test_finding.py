@@ -15,7 +15,7 @@ from mvpa_pairs.report.results_text import results_text
 from mvpa_pairs.report.text.finding import finding
 from mvpa_pairs.simulate.choices import PlantedRule, SeparateRuns
 from mvpa_pairs.simulate.paper_design import paper_design
-from mvpa_pairs.study.summary import leading_rois
+from mvpa_pairs.study.summary import leading_rois, shown_fits
 from tests.report.fitted_study import fitted_study, simulated
 
 ONE = PairDesign({"person": ["face", "body"]})
@@ -162,13 +162,12 @@ def test_types_of_pair_that_disagree_are_not_described_by_their_mean():
     assert gains == pytest.approx([2, 1], abs=0.1)
 
 
-def test_a_slight_difference_between_types_is_mentioned_but_leaves_the_verdict_on_all_pairs():
+def test_types_of_pair_take_the_place_of_all_pairs_only_where_they_differ():
     results = fitted_study(TYPED, {"LOC": simulated(TYPED, "sum")})
-    assert "types of pair" not in finding(results)
+    assert list(shown_fits(results).pair_type) == ["all"]
     stats = results.tables["stats"]
     stats.loc[stats.effect == "gain: related − other", "p_corrected"] = 0.03
-    said(finding(results), "consistent with a sum in LOC, with")
-    said(finding(results), "The types of pair may follow different rules.")
+    assert list(shown_fits(results).pair_type) == ["related", "other"]
 
 
 def test_a_bias_that_one_type_confounds_does_not_make_the_types_differ():

@@ -162,7 +162,7 @@ def test_names_stay_text(several):
     inline = [token for block in blocks for token in block.children or []]
     assert {token.type for token in inline} == {"text", "strong_open", "strong_close"}
     assert not {"html_block", "bullet_list_open", "blockquote_open"} & {block.type for block in blocks}
-    for name in (f"{awkward('LOC')} (task a, group {awkward('patient')})", f"{awkward('LOC')} (task b)"):
+    for name in (f"{awkward('LOC')} (task a)", f"{awkward('LOC')} (task b)"):
         assert name in [token.content for token in inline]
 
 

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from fontTools.fontBuilder import FontBuilder
 from fontTools.pens.ttGlyphPen import TTGlyphPen
+from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 
 import mvpa_pairs as mp
@@ -153,3 +154,19 @@ def test_a_name_is_drawn_in_any_font_that_has_its_script(own_axes, tmp_path, mon
 
 def test_wide_characters_take_twice_the_room():
     assert as_label("紡錘状回顔領域", 8).split("\n") == ["紡錘状回", "顔領域"]
+
+
+def test_the_points_are_own_estimates_if_most_subjects_have_one_and_an_outlier_stays_in_sight():
+    pseudo = pd.DataFrame({"subject": list("123"), "roi": "LOC", "term": "gain", "value": [1.9, 2.0, 2.1]})
+    own = pd.concat(pseudo.assign(term=name, value=[0.9, 1.05, 4.0]) for name in ("max_weight", "min_weight"))
+
+    def drawn(own):
+        figure = report.plot_summary(terms(LOC={"gain": 2.0}), pseudo_values=pseudo, own_estimates=own)
+        (ax,) = figure.axes
+        points = [x for dots in ax.collections if isinstance(dots, PathCollection) for x, _ in dots.get_offsets()]
+        return legend(figure), points, ax.get_xlim()[1]
+
+    key, points, edge = drawn(own)
+    assert key == ["subjects' own estimates"] and points == pytest.approx([1.8, 2.1, edge], abs=0.1)
+    key, points, _ = drawn(own[own.subject == "1"])
+    assert key == ["subjects' pseudo-values"] and points == pytest.approx([1.9, 2.0, 2.1])

@@ -6,34 +6,34 @@ from mvpa_pairs.combination.corrected import terms
 from mvpa_pairs.io.results.folder import Results
 from mvpa_pairs.report.contents import DisplayTable
 from mvpa_pairs.report.figures.term_labels import leading_biases
-from mvpa_pairs.study.analyses.rule import RULE, VERDICT, of_everything
-from mvpa_pairs.study.summary import PLACE, roi_summary
+from mvpa_pairs.study.analyses.rule import RULE, VERDICT
+from mvpa_pairs.study.summary import FIT, fit_names, roi_summary
 from mvpa_pairs.wording import NO_VALUE, number
 
 
 def roi_table(results: Results) -> DisplayTable:
-    """A row for each task and ROI, without the columns that the study has no values for."""
+    """A row for each of `roi_summary`, without the columns that the study has no values for."""
     summary = roi_summary(results)
     numbers = {
         "n": summary.n.astype(str),
         "Voxels": summary.n_voxels.dropna().map("{:,.0f}".format),
         "Reliability": summary.reliability.dropna().map(number),
         "Accuracy": summary.accuracy.dropna().map(number),
-        **_pooled_terms(results),
+        **_pooled_terms(results, summary.index.to_frame(index=False)),
     }
     every = numbers | {"Verdict": summary.verdict.dropna()}
     columns = {name: cells.reindex(summary.index) for name, cells in every.items() if len(cells)}
-    cells = pd.DataFrame(columns).fillna(NO_VALUE).reset_index(names=["Task", "ROI"])
+    cells = fit_names(summary).assign(**columns).fillna(NO_VALUE).reset_index(drop=True)
     title = "Measures with no interval are means over the n subjects who have the ROI." * (len(results.subjects) > 1)
     title += " Brackets hold 95 % intervals." * ("Gain" in cells)
     title += " The weights are not corrected for noise." * bool((results[RULE].fit == terms.UNCORRECTED).any())
     return DisplayTable(title, cells if cells.Task.nunique() > 1 else cells.drop(columns="Task"), tuple(numbers))
 
 
-def _pooled_terms(results: Results) -> dict[str, pd.Series]:
+def _pooled_terms(results: Results, fits: pd.DataFrame) -> dict[str, pd.Series]:
     """The terms of the summary figure."""
-    rows = of_everything(results[RULE]).dropna(subset="value").set_index(PLACE)
-    biases = leading_biases(rows, results.design, of_everything(results[VERDICT]))
+    rows = results[RULE].merge(fits).dropna(subset="value").set_index(FIT)
+    biases = leading_biases(rows, results.design, results[VERDICT].merge(fits))
     headings = {terms.GAIN: "Gain", **biases, terms.EXPLAINED: "Explained"}
     intervals = [
         number(value) + f"\n[{number(low)}, {number(high)}]" * bool(pd.notna(low))

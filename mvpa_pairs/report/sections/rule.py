@@ -1,6 +1,6 @@
 """The rule in the report."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import partial
 
 import pandas as pd
@@ -19,11 +19,14 @@ from mvpa_pairs.report.text.rule_passages import rule_passages
 from mvpa_pairs.study.analyses import rule as analysis
 from mvpa_pairs.study.analyses.rule import VERDICT, of_all_subjects, of_everything
 from mvpa_pairs.study.analyses.searchlight import WEIGHTS_UNCORRECTED
-from mvpa_pairs.study.summary import PLACE, leading_rois
-from mvpa_pairs.tables import ROIS
+from mvpa_pairs.study.summary import FIT, PLACE, WHOLE, leading_rois, shown_fits
 
 _OPENING_ROWS = 8
 _PLANE = "Crosses are the named rules. On the dotted lines the weights are equal, or add up to 1."
+_POINTS = (
+    " The key says what the faint points are. A subject's own estimate is drawn where the data allow one. A "
+    "pseudo-value is a subject's pull on the group's estimate, and stays near it if the subject has little signal."
+)
 _BIASES = (
     "Each is the weight of one part minus that of its partner, with its 95 % interval. All are fitted together, so one "
     "is not mistaken for another."
@@ -47,13 +50,11 @@ _METHODS = '{% include "rule_methods.md" %}'
 
 
 def _topics(results: Results) -> list[Topic]:
-    verdicts = of_all_subjects(results[VERDICT])
-    of_pairs, of_types = verdicts[verdicts.pair_type == ALL_PAIRS], verdicts[verdicts.pair_type != ALL_PAIRS]
-    main = _main_rois(results)
-    reasons = verdict_table(
-        "The grounds for the main verdicts", of_pairs[of_pairs.roi.isin(main)][:_OPENING_ROWS], ["verdict", "reason"]
-    )
-    figures = _figures(results, main)
+    verdicts, shown = of_all_subjects(results[VERDICT]), shown_fits(results)
+    of_types, main = verdicts[verdicts.pair_type != ALL_PAIRS], _main_fits(results, shown)
+    apart = [key for key, whole in WHOLE.items() if (main[key] != whole).any()]
+    reasons = verdict_table("The grounds for the main verdicts", main, [*apart, "verdict", "reason"])
+    figures = _figures(results, main[FIT], shown[FIT])
     by_type = verdict_table("Verdicts on each type of pair", of_types, ["pair_type", "verdict"])
     gains, weights, types, rois, tasks = zip(analysis.CORRECTED_FAMILIES, analysis.NO_RUNS_FAMILIES, strict=True)
     topic = partial(Topic, Chapter.RULE)
@@ -65,33 +66,34 @@ def _topics(results: Results) -> list[Topic]:
     ]
 
 
-def _main_rois(results: Results) -> list[str]:
-    """All ROIs, if the first screen has room for them."""
-    cells = results[ROIS][["task", "roi"]].drop_duplicates()
-    return (
-        list(cells.roi.unique()) if len(cells) <= _OPENING_ROWS else leading_rois(results) or list(cells.roi.unique())
-    )
+def _main_fits(results: Results, shown: pd.DataFrame) -> pd.DataFrame:
+    """Those of all ROIs, if the first screen has room, or else of the leading ones in as many tasks as it has."""
+    places = shown[PLACE].drop_duplicates()
+    if len(places) > _OPENING_ROWS:
+        places = pd.DataFrame({"roi": leading_rois(results)}).merge(places)[:_OPENING_ROWS]
+    return places.sort_values("roi", key=lambda rois: pd.Series(rois.factorize()[0]), kind="stable").merge(shown)
 
 
-def _figures(results: Results, main: Sequence[str]) -> dict[str, list[ReportFigure]]:
+def _figures(results: Results, main: pd.DataFrame, shown: pd.DataFrame) -> dict[str, list[ReportFigure]]:
     design, show = results.design, partial(figures_of, results)
     rule, uncorrected = of_everything(results[analysis.RULE]), results[WEIGHTS_UNCORRECTED]
     subjects = {"pseudo_values": results[analysis.PSEUDO_VALUES]} if len(results.subjects) > 1 else {}
     in_rows = {"design": design, "verdicts": results[analysis.VERDICT], "per_page": SUMMARY_ROWS, **subjects}
-    summary = partial(show, rule_terms.plot_summary, uncorrected=uncorrected, **in_rows)
+    own = results[analysis.WEIGHTS_CORRECTED]
+    summary = partial(show, rule_terms.plot_summary, uncorrected=uncorrected, own_estimates=own, **in_rows)
     by_type = of_all_subjects(results[analysis.RULE])
     by_type = by_type[by_type.pair_type != ALL_PAIRS]
-    opening = _opening_rows(results[analysis.RULE], main)
-    rest = rule if len(rule.merge(opening[["task", "roi"]].drop_duplicates())) < len(rule) else rule[:0]
+    opening, every = (fits.merge(results[analysis.RULE]) for fits in (main, shown))
+    rest = every if len(main) < len(shown) else every[:0]
     # Without an asymmetry the region is only the gain's interval, drawn out into a band.
     curved = rule.merge(rule.loc[rule.term == ASYMMETRY, ["task", "roi"]])
     weights = of_everything(results[analysis.PSEUDO_VALUES]) if subjects else curved
-    has_fit = bool((rule.dropna(subset="value").term == EXPLAINED).any())
+    has_fit = bool((every.dropna(subset="value").term == EXPLAINED).any())
     title = f"Gain, balance and {'fit' if has_fit else 'weights'}"
     per_page = rule_terms.panels_per_page(rule, design)
     return {
         "gain": [
-            *summary(opening, title, _about_summary(results, has_fit)),
+            *summary(opening, title, _about_summary(results, main, has_fit)),
             *summary(rest, f"{title} in more ROIs", "", name="summary_of_all"),
             *show(
                 plane.plot_plane,
@@ -129,24 +131,18 @@ def _figures(results: Results, main: Sequence[str]) -> dict[str, list[ReportFigu
     }
 
 
-def _opening_rows(rule: pd.DataFrame, main: Sequence[str]) -> pd.DataFrame:
-    """The terms of the main ROIs, in as many tasks as there is room for, and in each group if there is more."""
-    rows = rule[(rule.pair_type == ALL_PAIRS) & rule.roi.isin(main)]
-    rows = rows.sort_values("roi", key=lambda rois: rois.map(list(main).index), kind="stable")
-    if len(rows[["task", "roi", "group"]].drop_duplicates()) <= _OPENING_ROWS:
-        return rows
-    return of_all_subjects(rows).merge(rows[["task", "roi"]].drop_duplicates()[:_OPENING_ROWS])
-
-
-def _about_summary(results: Results, has_fit: bool) -> str:
-    points = ", and faint points the subjects" * (len(results.subjects) > 1)
-    fit = " Fit is the share of what repeats in the responses to pairs that the rule explains." * has_fit
-    return f"Lines are 95 % intervals{points}. The verdict on the right names the rules that the data allow.{fit}"
+def _about_summary(results: Results, fits: pd.DataFrame, has_fit: bool) -> str:
+    caption = "Lines are 95 % intervals. The verdict on the right names the rules that the data allow."
+    if (fits.pair_type != ALL_PAIRS).any():
+        caption += " Where the types of pair differ, each has a row of its own."
+    if has_fit:
+        caption += " Fit is the share of what repeats in the responses to pairs that the rule explains."
+    return caption + _POINTS * (len(results.subjects) > 1)
 
 
 def _about_plane(results: Results) -> str:
     caption = f"{_PLANE} A rule is allowed if the 95 % region comes within {verdict.MARGIN} of it."
-    caption += " Small marks are subjects." * (len(results.subjects) > 1)
+    caption += " Small circles are the subjects' pseudo-values." * (len(results.subjects) > 1)
     many_parts = any(len(parts) > 2 for parts in results.design.pairs.values())
     return caption + " With more than two parts, the plane is rescaled so that each rule keeps its place." * many_parts
 

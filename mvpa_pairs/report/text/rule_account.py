@@ -1,7 +1,6 @@
 """Gain, balance and fit in whole sentences, for a few ROIs together. The finding and results.md share them."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from itertools import combinations, permutations
 from math import isclose, isnan
 from typing import TypeVar
 
@@ -11,7 +10,8 @@ from mvpa_pairs.design import ALL_PAIRS
 from mvpa_pairs.io.results.folder import Results
 from mvpa_pairs.report.text.fitted_rules import BY_GROUP, BY_TYPE, FittedRule, Reading, fitted_rules, rule_differences
 from mvpa_pairs.stats.between_subjects import EVERYONE
-from mvpa_pairs.wording import ALPHA, extent, in_series, interval, listed, number, percent, sentence, span
+from mvpa_pairs.study.summary import FIT, shown_fits
+from mvpa_pairs.wording import extent, in_series, interval, listed, number, percent, sentence, span
 
 Key = TypeVar("Key", bound=Hashable)
 Fits = Sequence[FittedRule]
@@ -79,7 +79,9 @@ class RuleAccount:
         self.differences = rule_differences(results)
         self._has_tasks = len({fit.task for fit in self.every_fit}) > 1
         self.overall = [fit for roi in rois for fit in self.every_fit if fit.roi == roi and fit.is_overall]
-        self.fits = [part for fit in self.overall for part in self._unless_divided(fit)]
+        shown = set(shown_fits(results)[FIT].itertuples(index=False))
+        in_rois = [fit for roi in rois for fit in self.every_fit if fit.roi == roi]
+        self.fits = [fit for fit in in_rois if tuple(getattr(fit, key) for key in FIT) in shown]
         self.is_uncorrected = {fit.is_uncorrected for fit in self.fits if fit.terms} == {True}
 
     def parts_of(self, whole: FittedRule, between: str) -> list[FittedRule]:
@@ -172,8 +174,6 @@ class RuleAccount:
         for names, fits in grouped(self.fits, lambda fit: fit.subjects_differ_in).items():
             what = listed(term_name(Term.named(name)) for name in names)
             yield f"Subjects differed in {what} by more than their noise{self._in(fits)}, so this describes their mean."
-        if mixed := [fit for fit in self.fits if fit.is_overall and self._may_differ(fit, BY_TYPE)]:
-            yield f"The types of pair may follow different rules{self._in(mixed)}."
         reported = [fit for fit in self.fits if fit.outcome not in _NO_VERDICT]
         if any(verdict.WEIGHTED in fit.rules and len(fit.rules) <= _MOST_RULES_NAMED for fit in reported):
             yield ALSO_WEIGHTED
@@ -196,22 +196,6 @@ class RuleAccount:
             if 1 < len(weights) <= _MOST_WEIGHTS_NAMED and any(set(weights) <= set(fit.terms) for fit in self.fits):
                 return weights
         return []
-
-    def _unless_divided(self, whole: FittedRule) -> list[FittedRule]:
-        groups, types = self.parts_of(whole, BY_GROUP), self.parts_of(whole, BY_TYPE)
-        # A type may have only two pairs, and every ROI gives chance a try, so it takes more to set the whole aside.
-        gains = [gain for fit in types if (gain := fit.get(terms.GAIN))]
-        gains_differ = any(a.high < b.low for a, b in permutations(gains, 2)) and _share_no_rule(types)
-        types_differ = gains_differ or self._least_p(whole, BY_TYPE) < 1 - verdict.BIAS_LEVEL
-        return groups * self._may_differ(whole, BY_GROUP) + types * types_differ or [whole]
-
-    def _may_differ(self, whole: FittedRule, between: str) -> bool:
-        return self._least_p(whole, between) < ALPHA or _share_no_rule(self.parts_of(whole, between))
-
-    def _least_p(self, whole: FittedRule, between: str) -> float:
-        place = (between, whole.task, whole.roi)
-        rows = [each.row for each in self.differences if (each.between, each.row.task, each.row.roi) == place]
-        return float(min((row.p_corrected for row in rows), default=1))
 
     def _in(self, fits: Fits) -> str:
         """Nothing where the sentence holds for all that the account is about."""
@@ -298,12 +282,6 @@ class RuleAccount:
                 if any(isclose(abs(rival.value), abs(clear.value), rel_tol=1e-6) for rival in rivals):
                     return owner, other
         return None
-
-
-def _share_no_rule(fits: Fits) -> bool:
-    """Whether some two of the verdicts contradict each other."""
-    allowed = [set(fit.rules) for fit in fits if fit.outcome != verdict.NO_RULE_FITS]
-    return any(a != b and not a & b for a, b in combinations(allowed, 2))
 
 
 def _negated(reading: Reading) -> Reading:

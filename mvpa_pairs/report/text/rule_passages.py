@@ -11,7 +11,7 @@ from mvpa_pairs.combination.corrected.terms import Term
 from mvpa_pairs.combination.rules import NAMED_RULES
 from mvpa_pairs.report.contents import Chapter, DisplayTable, Passage
 from mvpa_pairs.report.text.finding import other_rois
-from mvpa_pairs.report.text.fitted_rules import BY_GROUP, BY_ROI, BY_TASK, BY_TYPE, FittedRule
+from mvpa_pairs.report.text.fitted_rules import BY_ROI, BY_TASK, BY_TYPE, FittedRule
 from mvpa_pairs.report.text.narrator import Narrator, in_cell
 from mvpa_pairs.report.text.rule_account import RuleAccount, term_name
 from mvpa_pairs.study.analyses import rule as analysis
@@ -40,9 +40,7 @@ def rule_passages(narrator: Narrator) -> list[Passage]:
     if not account.fits:
         return []
     every = RuleAccount(results, narrator.rois)
-    in_tables = [fit for whole in every.overall for fit in _with_parts(every, whole)]
-    if narrator.is_brief and every.fits == every.overall:
-        in_tables = every.overall
+    in_tables = every.fits
     gain = _cited([*account.opening(), *account.scale()], narrator.see("summary", "plane"))
     balance = _cited([*account.balance(), *account.attention()], narrator.see("biases", "weights", "attention"))
     fit = _cited(list(account.fit()), narrator.see("rule_fits", "predictions"))
@@ -73,12 +71,6 @@ def _cited(sentences: list[str], figures: str) -> list[str]:
     first = sentences[0].removesuffix(".")
     cited = f"{first[:-1]}; {figures.removeprefix(' (')}" if first.endswith(")") else first + figures
     return [f"{cited}.", *sentences[1:]]
-
-
-def _with_parts(account: RuleAccount, whole: FittedRule) -> list[FittedRule]:
-    """The fit to everyone, each group's, and each type's if the types disagree."""
-    types = [fit for fit in account.parts_of(whole, BY_TYPE) if fit in account.fits]
-    return [whole, *account.parts_of(whole, BY_GROUP), *types]
 
 
 def _gain_test(narrator: Narrator, fit: FittedRule, null: int) -> Any:

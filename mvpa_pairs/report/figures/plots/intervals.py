@@ -74,10 +74,12 @@ def draw_intervals(
     remarks: Mapping[str, str] | None = None,
     rows: Sequence[str] = (),
     same_scale: bool = False,
+    points: str = "",
 ) -> Figure:
     """Panels with no estimate are left out. `remarks` stand to the right of their rows.
 
-    With `same_scale` the panels show one measure, which is named only below the last of them.
+    With `same_scale` the panels show one measure, which is named only below the last of them. `points` is what the
+    legend calls the subjects' points.
     """
     panels = [panel for panel in panels if panel.estimates.value.notna().any()]
     if not panels:
@@ -114,7 +116,10 @@ def draw_intervals(
             note, (1, row), (5, 0), last.get_yaxis_transform(), "offset points", va="center", size=FONT_PT - 1
         )
     drawn = {each.series for own in known for each in own}
-    if legend := {name: _key(mark) for name, mark in marks.items() if name and name in drawn}:
+    legend = {name: _key(mark) for name, mark in marks.items() if name and name in drawn}
+    if points and any(panel.subjects is not None and len(panel.subjects) for panel in panels):
+        legend[points] = Line2D([], [], color=GREY, marker="o", ms=2.5, mew=0, ls="")
+    if legend:
         grid.legend(legend)
     return grid.figure
 
@@ -149,22 +154,24 @@ def _draw_panel(
 
     known = _known(panel.estimates)
     y = _heights(known, rows, list(marks))
-    if panel.subjects is not None:
-        dots = [each for each in _known(panel.subjects) if each.place in y]
-        places = [each.value for each in dots], [y[each.place] for each in dots]
-        scatter_by_colour(ax, *places, [marks[each.series].colour for each in dots], s=5, alpha=0.3, zorder=2)
+    # Whatever is off the scale becomes an arrowhead at the edge.
+    inner = low + 0.02 * (high - low), high - 0.02 * (high - low)
+    subjects = [] if panel.subjects is None else [each for each in _known(panel.subjects) if each.place in y]
+    for shape, size in (("o", 5), ("<", 9), (">", 9)):
+        dots = [each for each in subjects if ("<" if each.value < low else ">" if each.value > high else "o") == shape]
+        places = [np.clip(each.value, *inner) for each in dots], [y[each.place] for each in dots]
+        tints = [marks[each.series].colour for each in dots]
+        scatter_by_colour(ax, *places, tints, s=size, marker=shape, alpha=0.3, zorder=2)
     lines = [[(np.clip(end, low, high), y[each.place]) for end in (each.ci_low, each.ci_high)] for each in known]
     colours = [marks[each.series].colour for each in known]
     ax.add_collection(LineCollection(lines, color=colours, lw=1.1, zorder=3), autolim=False)
-    # An estimate that is off the scale becomes an arrowhead at the edge.
-    inner = low + 0.02 * (high - low), high - 0.02 * (high - low)
     alike = defaultdict(list)
     for each in known:
         shape = "<" if each.value < low else ">" if each.value > high else marks[each.series].shape
         alike[each.series, shape].append((np.clip(each.value, *inner), y[each.place]))
-    for (name, shape), points in alike.items():
+    for (name, shape), centres in alike.items():
         style: dict[str, Any] = {"marker": shape, "color": marks[name].colour, "mec": INK, "mew": 0.4, "ms": 4}
-        ax.plot(*np.transpose(points), ls="", zorder=4, label=f"_{name}", **style)
+        ax.plot(*np.transpose(centres), ls="", zorder=4, label=f"_{name}", **style)
     for row in sorted(set(panel.rows) - {each.row for each in known}):
         ax.text((low + high) / 2, rows.index(row), "cannot tell", ha="center", va="center", fontsize=FONT_PT - 1)
     ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))

@@ -24,6 +24,7 @@ from mvpa_pairs.tables import ONLY_TASK
 
 _PLACE = ["roi", "task", "pair_type", "group"]
 _ESTIMATE = {"": Mark(BLUE)}
+_PSEUDO_VALUES, _OWN_ESTIMATES = "subjects' pseudo-values", "subjects' own estimates"
 _BALANCE_MARKS = (Mark(GREEN, "D"), Mark(VERMILION, "^"), Mark(PURPLE, "v"), Mark(SKY, "p"), Mark(GREY, "h"))
 _PART_MARKS = (Mark(INK, "o"), Mark(ORANGE, "o"), Mark(GREY, "s"))
 _FIT_SCALE: dict[str, Any] = {"guides": {1: "noise ceiling"}, "usual": (0, 1), "widest": (-0.5, 1.5)}
@@ -63,6 +64,11 @@ class _Terms:
     def caveat(self) -> str:
         return ", uncorrected" * bool("fit" in self.estimates and (self.estimates["fit"] == terms.UNCORRECTED).any())
 
+    @property
+    def points(self) -> str:
+        """Uncorrected weights are fitted to each subject alone."""
+        return _OWN_ESTIMATES if self.caveat else _PSEUDO_VALUES
+
     def by_place(self, title: str, label: str, series: Mapping[str, str], **scale: Any) -> IntervalPanel:
         """A row for each place, and a series for each of these terms."""
         estimates, subjects = (
@@ -75,7 +81,7 @@ class _Terms:
         """A panel for each place and a row for each of these terms, or the reverse if that takes fewer panels."""
         if len(labels) < len(self.rows):
             by_term = [self.by_place(title, label, {term: ""}, **scale) for term, title in labels.items()]
-            return draw_intervals(by_term, _ESTIMATE, ax, rows=self.rows, same_scale=True)
+            return draw_intervals(by_term, _ESTIMATE, ax, rows=self.rows, same_scale=True, points=self.points)
         estimates, subjects = (
             None
             if rows is None
@@ -86,7 +92,7 @@ class _Terms:
         for title, own in split(estimates, ["place"]):
             dots = None if subjects is None else subjects[subjects.place == own.place.iloc[0]]
             panels.append(IntervalPanel(title, label, own, dots, rows=list(own.row), **scale))
-        return draw_intervals(panels, _ESTIMATE, ax, rows=list(labels.values()), same_scale=True)
+        return draw_intervals(panels, _ESTIMATE, ax, rows=list(labels.values()), same_scale=True, points=self.points)
 
     def remarks(self, verdicts: pd.DataFrame | None, column: str) -> dict[str, str] | None:
         if verdicts is None:
@@ -104,6 +110,7 @@ def plot_summary(
     pseudo_values: pd.DataFrame | None = None,
     verdicts: pd.DataFrame | None = None,
     uncorrected: pd.DataFrame | None = None,
+    own_estimates: pd.DataFrame | None = None,
 ) -> Figure:
     """Draw the answers to the three questions: the gain, the balance between the parts, and the fit.
 
@@ -124,6 +131,9 @@ def plot_summary(
         The results table `verdict`. Each verdict is written beside its row.
     uncorrected : DataFrame, optional
         The results table `weights_uncorrected`, for the gain that the published method gives.
+    own_estimates : DataFrame, optional
+        The results table `weights_corrected`. If it has a gain for most subjects, it gives their points. Unlike
+        pseudo-values, these show how far a subject with little signal lies from the others.
 
     Returns
     -------
@@ -134,9 +144,10 @@ def plot_summary(
     >>> figure = mp.report.plot_summary(mp.fit_rule(subjects, design).terms, design=design)  # doctest: +SKIP
     """
     fitted = _Terms.of(table, pseudo_values)
-    n_parts = min(map(len, design.pairs.values())) if design and design.pairs else 2
-    scale = {"guides": {1: "average", n_parts: "sum"}, "usual": (0.8, n_parts), "widest": (-0.5, n_parts + 1.5)}
-    gain = fitted.by_place("Gain", f"Sum of the parts' weights{fitted.caveat}", {terms.GAIN: ""}, **scale)
+    points = fitted.points
+    if own_estimates is not None and (own := _own_points(fitted, own_estimates)) is not None:
+        fitted, points = replace(fitted, subjects=own), _OWN_ESTIMATES
+    gain = _gain_panel(fitted, design)
     if uncorrected is not None:
         gain = _with_published_gain(gain, uncorrected)
     biases = leading_biases(fitted.estimates, design, verdicts)
@@ -151,7 +162,7 @@ def plot_summary(
     elif weights := _leading_weights(fitted.known):
         panels.append(fitted.by_place("Weights", "Weight of the part", weights, **_WEIGHT_SCALE))
         marks |= dict(zip(weights.values(), _PART_MARKS, strict=False))
-    return draw_intervals(panels, marks, ax, fitted.remarks(verdicts, "verdict"), fitted.rows)
+    return draw_intervals(panels, marks, ax, fitted.remarks(verdicts, "verdict"), fitted.rows, points=points)
 
 
 @style()
@@ -284,7 +295,8 @@ def plot_attention(
         fitted.by_place("β", f"Ratio of weights, {attended} / {ignored}", beta, guides={1: "equal"}, widest=(0, 8)),
         fitted.by_place("σ", "Constant of normalisation", sigma, guides={0: ""}, widest=(-2, 10)),
     ]
-    return draw_intervals(panels, _ESTIMATE, ax, fitted.remarks(verdicts, "attention_models"), fitted.rows)
+    models = fitted.remarks(verdicts, "attention_models")
+    return draw_intervals(panels, _ESTIMATE, ax, models, fitted.rows, points=fitted.points)
 
 
 def panels_per_page(table: pd.DataFrame, design: PairDesign) -> int:
@@ -297,7 +309,30 @@ def _with_places(table: pd.DataFrame, labels: Sequence[str], numbers: Sequence[s
     table = checked(table, labels, numbers)
     for key, whole in (("pair_type", ALL_PAIRS), ("group", EVERYONE)):
         table[key] = table[key].fillna("").replace("", whole) if key in table else whole
-    return table.drop(columns=["subject"])
+    return table
+
+
+def _gain_panel(fitted: _Terms, design: PairDesign | None) -> IntervalPanel:
+    """With a line at the gain of an average, and at that of a sum for each size of pair."""
+    sizes = sorted({len(parts) for parts in design.pairs.values()} if design and design.pairs else {2})
+    title, label, guides = "Gain", "Sum of the parts' weights", {1: "average"}
+    guides |= {size: "sum" + f" of {size}" * (len(sizes) > 1) for size in sizes if size > 1}
+    if sizes == [1]:
+        title, label, guides = "Ratio", "Response to the display / to its part", {1: "equal"}
+    scale = {"guides": guides, "usual": (0.8, sizes[-1]), "widest": (-0.5, sizes[-1] + 1.5)}
+    return fitted.by_place(title, label + fitted.caveat, {terms.GAIN: ""}, **scale)
+
+
+def _own_points(fitted: _Terms, own_estimates: pd.DataFrame) -> pd.DataFrame | None:
+    """The subjects' own values in place of their pseudo-values, unless most subjects have no gain of their own."""
+    if fitted.subjects is None or fitted.caveat:
+        return None
+    keys = ["subject", *(key for key in _PLACE if key != "group")]
+    own = _with_places(own_estimates, ["term"], ["value"]).groupby([*keys, "term"]).value.mean().unstack()
+    high, low = (own.get(name, float("nan")) for name in (terms.MAX_WEIGHT, terms.MIN_WEIGHT))
+    own = own.assign(gain=own.get(terms.GAIN, high + low), asymmetry=high - low).melt(ignore_index=False).reset_index()
+    points = fitted.subjects.drop(columns="value").merge(own, "left")
+    return points if points.value[points.term == terms.GAIN].notna().mean() > 0.5 else None
 
 
 def _with_published_gain(gain: IntervalPanel, uncorrected: pd.DataFrame) -> IntervalPanel:
