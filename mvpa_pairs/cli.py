@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that `--help` answers at once."""
 
+import errno
 import os
 import sys
 from collections.abc import Sequence
@@ -16,6 +17,11 @@ if TYPE_CHECKING:
     from mvpa_pairs.commands.run import StudyOutcome
 
 DONE, FAILED, BAD_INPUT = 0, 1, 2
+
+_FIX_FOR_ERRNO: dict[int | None, str] = {
+    **dict.fromkeys((errno.ENOSPC, errno.EDQUOT), "Free some disk space, then repeat the command."),
+    **dict.fromkeys((errno.EACCES, errno.EPERM, errno.EROFS), "Check the permissions, then repeat the command."),
+}
 
 app = App(
     name="mvpa-pairs",
@@ -232,7 +238,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(error, file=sys.stderr)
         return BAD_INPUT
     except OSError as error:
-        print(f"{error}\n  Fix: Free space or set permissions, then repeat the command.", file=sys.stderr)
+        fix = _FIX_FOR_ERRNO.get(error.errno)
+        print(f"{error}\n  Fix: {fix}" if fix else error, file=sys.stderr)
     except KeyboardInterrupt:
         print("Stopped. The same command finishes the work.", file=sys.stderr)
     return FAILED

@@ -11,6 +11,7 @@ from typing import Literal
 from mvpa_pairs.compute import usable_cores
 from mvpa_pairs.errors import InputError
 from mvpa_pairs.io.ledger import telling_what_is_set_aside
+from mvpa_pairs.io.results.access import refuse_own_output
 from mvpa_pairs.study.loading import ConfigSource, as_config
 from mvpa_pairs.study.parallel import workers
 from mvpa_pairs.study.participant import SubjectOutcome
@@ -131,6 +132,8 @@ def run_study(
         raise InputError(f"There is no level {level!r}.", fix="Give participant or group, or neither for both.")
     dataset, out = Path(dataset).absolute(), Path(out).absolute()
     page = out / "report.html" if report else None
+    if isinstance(config, str | PathLike):
+        refuse_own_output([Path(config)], out)
 
     last = None if level or participants else LastRun(dataset, out, study, report)
     if last and (earlier := last.outcome()):

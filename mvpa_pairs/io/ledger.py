@@ -43,7 +43,7 @@ def make_way(path: Path, successor: Path) -> None:
         return
     entries, present = _entries(path.parent), file_digest(path)
     if present != digest and (present, path.name) not in entries:
-        _set_aside(path)
+        set_aside(path)
     if (digest, path.name) not in entries:
         enter({path: digest})
 
@@ -60,6 +60,12 @@ def ours_in(folder: Path) -> list[Path]:
     return [path for name in sorted({name for _, name in _entries(folder)}) if (path := folder / name).is_file()]
 
 
+def is_ours(path: Path, out: Path) -> bool:
+    """Whether the path is, or links to, a file that we wrote into `out`, and so may remove or replace."""
+    file = path.resolve()
+    return _output_of(file) == out.resolve() and any(name == file.name for _, name in _entries(file.parent))
+
+
 def remove_ours(paths: Iterable[Path]) -> None:
     """Remove these files. One that is not as we wrote it is set aside."""
     entries: dict[Path, set[tuple[str, str]]] = {}
@@ -70,7 +76,7 @@ def remove_ours(paths: Iterable[Path]) -> None:
             if (file_digest(path), path.name) in entries[path.parent]:
                 path.unlink()
             else:
-                _set_aside(path)
+                set_aside(path)
 
 
 def remove_ours_below(top: Path) -> None:
@@ -129,7 +135,8 @@ def _output_of(path: Path) -> Path | None:
     return next(folders, None)
 
 
-def _set_aside(path: Path) -> None:
+def set_aside(path: Path) -> None:
+    """Move a file or a folder out of the way, into its output's `set-aside` folder."""
     out = _output_of(path) or path.absolute().parent
     places = (out / SET_ASIDE / str(number) / path.absolute().relative_to(out) for number in count(1))
     target = next(place for place in places if not place.exists())

@@ -22,6 +22,12 @@ def canonical(entity: str, label: str) -> str:
     return label.lstrip("0") or "0" if entity in ("run", "echo", "chunk") and label.isdecimal() else label
 
 
+def entities_in(label: str) -> list[tuple[str, str]]:
+    """Each (entity, label) of a run's name. An underscore starts one only before an entity, as day_1 is a session."""
+    parts = (part.partition("-") for part in re.split(f"_(?=(?:sub|{'|'.join(RUN_ENTITIES)})-)", label))
+    return [(entity, label) for entity, _, label in parts]
+
+
 @dataclass(frozen=True)
 class RunName:
     """A run's labels for `RUN_ENTITIES`, each "" where there is none. It has a task only where tasks are merged."""

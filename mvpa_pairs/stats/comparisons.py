@@ -41,7 +41,7 @@ def between_rois(scores: pd.DataFrame) -> pd.DataFrame:
     rois = sorted(scores.index.unique("roi"))
     if len(rois) <= MAX_ROIS_COMPARED_IN_TWOS:
         return _side_by_side("roi", dict.fromkeys(combinations(rois, 2), scores))
-    by_subject = scores.groupby(["task", "subject"])
+    by_subject = scores.groupby(level=["task", "subject"])
     n_others = by_subject.transform("count") - 1
     rest = (by_subject.transform("sum") - scores) / n_others.where(n_others > 0)
     both = pd.concat([scores, rest], axis=1, keys=SIDES).rename(index=f"{{}} vs {OTHER_ROIS}".format, level="roi")

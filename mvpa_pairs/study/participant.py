@@ -11,7 +11,7 @@ import pandas as pd
 
 from mvpa_pairs.compute import one_blas_thread
 from mvpa_pairs.errors import InputError
-from mvpa_pairs.io.results.access import sole_access
+from mvpa_pairs.io.results.access import refuse_own_output, sole_access
 from mvpa_pairs.io.results.tables import write_table
 from mvpa_pairs.study.analyses.catalogue import ANALYSES, SUBJECT_TABLES, TABLES
 from mvpa_pairs.study.analyses.roi_steps import Roi, analyse_rois
@@ -55,6 +55,7 @@ def readiness(folder: SubjectFolder) -> Readiness:
     """Plan the subject, to see whether it must be analysed and all that is wrong with its input. Reads no voxels."""
     try:
         plan = plan_subject(folder.dataset, folder.config, folder.subject)
+        refuse_own_output(plan.files, folder.out)
         touched = list(map(touch_signature, plan.files))
         why_due = folder.why_stale(folder.record(), plan)
     except InputError as error:

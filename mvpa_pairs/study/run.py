@@ -9,10 +9,10 @@ from pathlib import Path
 
 from mvpa_pairs.compute import workers_importing
 from mvpa_pairs.errors import InputError, Problems
-from mvpa_pairs.io.ledger import SET_ASIDE
+from mvpa_pairs.io.ledger import SET_ASIDE, set_aside
 from mvpa_pairs.io.results.access import claim_folder, sole_access
 from mvpa_pairs.io.results.clearing import clear_group_results
-from mvpa_pairs.io.results.folder import GROUP_RECORD, refuse_newer_format
+from mvpa_pairs.io.results.folder import GROUP_RECORD, SUBJECT_RECORD, refuse_newer_format
 from mvpa_pairs.io.results.tables import read_result_table
 from mvpa_pairs.io.writing import read_record, write_json, write_text
 from mvpa_pairs.study.config.study import StudyConfig
@@ -26,6 +26,7 @@ from mvpa_pairs.study.subjects import (
     list_subjects,
     no_runs_left,
     refuse_unmatched,
+    source_of,
     subject_labels,
 )
 from mvpa_pairs.tables import NOTES, ODD_RUNS_STEP
@@ -64,8 +65,8 @@ class StudyRun:
     ) -> None:
         """Choose the subjects to analyse, and those of the group."""
         self._out, self._level, self._cores, self._progress = out, level, cores, progress
-        self._earlier = read_record(out / GROUP_RECORD)
-        refuse_newer_format(self._earlier, out)
+        self._is_everyone = not participants
+        refuse_newer_format(read_record(out / GROUP_RECORD), out)
         config = with_displays(config, dataset, subject_labels(participants))
         folder_of = partial(SubjectFolder, dataset, out, config)
         asked_for = self._group = list(map(folder_of, list_subjects(dataset, config, participants)))
@@ -93,8 +94,12 @@ class StudyRun:
         """Those who are due. The group's results go first if they describe any of them."""
         due, n_done = [each for each in planned if each.why_due], 0
         _prepare_results_folder(self._out)
-        if any(each.folder.subject in self._earlier.get("subjects", []) for each in due):
-            clear_group_results(self._out, keep_maps=self._level is None)
+        if due:
+            # A group job that is under way finishes first, or it would go on to report on tables that are gone.
+            with sole_access(self._out):
+                described = read_record(self._out / GROUP_RECORD).get("subjects", [])
+                if any(each.folder.subject in described for each in due):
+                    clear_group_results(self._out, keep_maps=self._level is None)
 
         def announce(step: str = "") -> None:
             self._progress("Subjects", len(planned) - len(due) + n_done, len(planned), step)
@@ -129,6 +134,8 @@ class StudyRun:
         _prepare_results_folder(self._out)
         with sole_access(self._out):
             self._progress("Group", 0, 2, "statistics")
+            if self._is_everyone:
+                self._set_aside_former_subjects()
             n_drawing = min(self._cores, _MOST_DRAWING) if importing and not (self._out / "figures").exists() else 0
             with workers_importing(importing or "", n_drawing):
                 failed = run_group(self._group, self._cores)
@@ -142,6 +149,19 @@ class StudyRun:
         notes = (read_result_table(NOTES, each.tables_path) for each in self._group if "files" in each.record())
         rows = (row for table in notes for row in table[table.step.isin(["timing", ODD_RUNS_STEP])].itertuples())
         return [f"sub-{row.subject}, task {row.task}, {row.reason}" for row in rows]
+
+    def _set_aside_former_subjects(self) -> None:
+        """The results of a subject who was renamed, or taken out of the dataset, would pass for one more subject's."""
+        dataset, config = self._group[0].dataset, self._group[0].config
+        analysed = {record.parent for record in self._out.glob(f"sub-*/{SUBJECT_RECORD}")}
+        if others := analysed - {folder.path for folder in self._group}:
+            present = [*source_of(dataset, config).subjects(), *config.exclude.subjects]
+            folders = [
+                path for each in present if (path := SubjectFolder(dataset, self._out, config, each).path).exists()
+            ]
+            for path in sorted(others):
+                if not any(map(path.samefile, folders)):
+                    set_aside(path)
 
     def _plan(self, folders: list[SubjectFolder], pool: Workers) -> list[Readiness]:
         """Raises one InputError with the problems of them all."""

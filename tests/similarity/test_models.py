@@ -102,7 +102,7 @@ def test_a_model_reads_the_same_however_it_is_laid_out(tmp_path, text):
     ("text", "message"),
     [
         ("0,1,2\n1,0,3\n2,3,0\n", "model"),
-        ("cat,face,house\n0,1,2\n1,0,3\n2,3,0\n", "first column"),
+        ("cat,face,house\n0,1,2\n1,0,3\n", "first column"),
         (",cat,face,house\ncat,1,.2,.1\nface,.2,1,.3\nhouse,.1,.3,1\n", "dissimilarities"),
         (",cat,face,house\ncat,0,0,0\nface,1,0,0\nhouse,2,1,0\n", "leave one triangle empty"),
         (",cat,face,house\ncat,0,1,1\nface,1,0,1\nhouse,1,1,0\n", "not all the same"),

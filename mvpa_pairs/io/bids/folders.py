@@ -66,6 +66,17 @@ def raw_files(dataset: Path, subject: str) -> SubjectFiles:
     return found[0] if found else own
 
 
+def raw_top_file(dataset: Path, name: str) -> Path:
+    """A file at the top of the dataset, such as participants.tsv, or else at the top of its raw data."""
+    if os.path.lexists(dataset / name):
+        return dataset / name
+    found = {folder.resolve(): folder / name for folder in _raw_folders(dataset) if os.path.lexists(folder / name)}
+    if len(found) > 1:
+        cause = f"Both {' and '.join(map(str, found.values()))} could be meant."
+        raise InputError(cause, path=dataset, fix=f"Copy the right {name} into this folder.")
+    return next(iter(found.values()), dataset / name)
+
+
 def outputs_beside(dataset: Path) -> list[str]:
     """The folders next to a raw dataset that may hold its preprocessed data, relative to it."""
     parent, found = dataset.resolve().parent, []

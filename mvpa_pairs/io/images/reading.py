@@ -33,6 +33,9 @@ _MAX_DEFLATE_RATIO = 1032
 _WORKING_VOLUMES = 8
 _VALUES_A_READ = 2**17
 _COPY_AGAIN = "Copy or download the file again."
+_CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+# Version 2 of cgroups names no controller.
+_MEMORY_LIMIT_OF_CONTROLLER = {"": "memory.max", "memory": "memory.limit_in_bytes"}
 
 
 def open_image(path: str | os.PathLike[str]) -> Image:
@@ -143,13 +146,23 @@ def onto_grid(volume: Nifti1Image, grid: Space, path: str | os.PathLike[str]) ->
 
 @cache
 def memory_limit() -> int:
-    """The bytes that this process may use: the machine's, or less in a container or under `ulimit -v`."""
+    """The bytes that this process may use: the machine's, or less in a job, a container or under `ulimit -v`."""
     limits = [psutil.virtual_memory().total]
     with suppress(AttributeError):  # Only Linux and FreeBSD have rlimit.
         limits.append(psutil.Process().rlimit(psutil.RLIMIT_AS)[0])
-    with suppress(OSError, ValueError):
-        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    for file in _cgroup_limit_files():
+        with suppress(OSError, ValueError):
+            limits.append(int(file.read_text()))
     return min(limit for limit in limits if limit > 0)
+
+
+def _cgroup_limit_files() -> Iterator[Path]:
+    """Of this process's cgroup and of all above it: SLURM sets the limit on the job, whose steps lie below."""
+    for line in _OWN_CGROUPS.read_text().splitlines() if os.access(_OWN_CGROUPS, os.R_OK) else ():
+        _, controller, group = line.split(":", 2)
+        if name := _MEMORY_LIMIT_OF_CONTROLLER.get(controller):
+            own = Path(group.lstrip("/"))
+            yield from (_CGROUPS / controller / folder / name for folder in (own, *own.parents))
 
 
 @contextmanager

@@ -1,14 +1,14 @@
 """Who may write into an output folder: nobody else's files are overwritten, and two jobs never share one."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import SoftFileLease, Timeout
 
 from mvpa_pairs.errors import InputError
-from mvpa_pairs.io.ledger import Purpose, marker_of
+from mvpa_pairs.io.ledger import Purpose, is_ours, marker_of
 
 _LEFT_BY_FILE_BROWSERS = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
@@ -31,6 +31,15 @@ def claim_folder(out: Path, purpose: Purpose) -> None:
         raise InputError(
             f"This cannot be the output folder: {error.strerror}.", path=out, fix="Choose a folder that you can write."
         ) from None
+
+
+def refuse_own_output(inputs: Iterable[Path], out: Path) -> None:
+    """A run replaces or removes what earlier runs wrote, so none of that can be its input."""
+    top = out.resolve()
+    for path in inputs if out.exists() else ():
+        if path.resolve().is_relative_to(top) and is_ours(path, out):
+            cause = "An earlier run wrote this input into the results folder, where this run would replace it."
+            raise InputError(cause, path=path, fix="Copy it to a place outside that folder, and name the copy.")
 
 
 LEASE_S = 60.0

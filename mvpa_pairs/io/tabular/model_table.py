@@ -18,8 +18,9 @@ _LIST_COLUMNS = ("a", "b", "distance")
 def load_model_rdm(path: str | PathLike[str]) -> pd.DataFrame:
     """Read a model of the distances between conditions from a CSV, TSV or xlsx file.
 
-    The table is square, with the conditions' names along the top and down the first column, in any order. One triangle
-    is enough. It may instead list distances in columns `a`, `b` and `distance`. An empty cell predicts nothing.
+    The table is square, with the conditions' names along the top. Its rows are in the same order, or else are named in
+    the first column. One triangle is enough. It may instead list distances in columns `a`, `b` and `distance`. An empty
+    cell predicts nothing.
 
     Parameters
     ----------
@@ -35,7 +36,7 @@ def load_model_rdm(path: str | PathLike[str]) -> pd.DataFrame:
     --------
     >>> models = {"animacy": mp.load_model_rdm("models/animacy.tsv")}  # doctest: +SKIP
     """
-    table = read_table(Path(path), _LIST_COLUMNS)
+    table = read_table(Path(path), _LIST_COLUMNS, may_name_rows=True)
     model = _from_list(table) if all(table.find(name) for name in _LIST_COLUMNS) else _from_square(table)
     with in_file(path):
         return checked_model(model)
@@ -47,6 +48,8 @@ def _from_square(table: Table) -> pd.DataFrame:
     columns = table.columns[bool(corner) :]
     # As in every table, a column's name may differ in case and spaces from what is asked for.
     as_in_rows = {column: name for name in rows if name and (column := table.find(name)) in columns}
+    if corner and not as_in_rows and len(table) == len(table.columns):
+        return pd.DataFrame({name: table.numbers(name, allow_missing=True) for name in table.columns}, table.columns)
     if not as_in_rows:
         raise InputError(
             "No name along the top of the model is also in its first column.",

@@ -18,17 +18,22 @@ _SEPARATORS = ("\t", ";", ",", "|", " ")
 _TOP_ROWS = 50
 
 
-def read_table(path: Path, expected: Iterable[str] = ()) -> Table:
+def read_table(path: Path, expected: Iterable[str] = (), may_name_rows: bool = False) -> Table:
     """The rows under the header, without blank rows and comments.
 
     The header is the row near the top with the most of the `expected` column names, or else the first full row.
+    If a table `may_name_rows`, its header may lack a cell above those names, as R writes it.
     """
     keys = {column_key(name) for name in expected}
     if path.suffix.lower() in (".xls", ".ods", ".numbers"):
         raise InputError(f"{path.suffix} files cannot be read.", path=path, fix="Save it as .xlsx or CSV.")
     if path.suffix.lower() in (".xlsx", ".xlsm"):
         return _table(path, _sheet_cells(path, keys))
-    return _table(path, _text_cells(path, keys))
+    cells = _text_cells(path, keys, may_name_rows)
+    filled = cells.to_numpy() != "" if may_name_rows else None
+    if filled is not None and filled[0, 0] and filled[0].sum() + 1 == filled.any(axis=0).sum():
+        cells.iloc[0] = ["", *cells.iloc[0, :-1]]
+    return _table(path, cells)
 
 
 def _fit_as_header(cells: Sequence[str], keys: set[str]) -> tuple[int, int]:
@@ -51,14 +56,14 @@ def _find_header(rows: Sequence[Sequence[str]], keys: set[str]) -> tuple[tuple[i
     return max(fits), fits.index(max(fits))
 
 
-def _text_cells(path: Path, keys: set[str]) -> pd.DataFrame:
+def _text_cells(path: Path, keys: set[str], is_matrix: bool) -> pd.DataFrame:
     """The cells from the header down, indexed by line number."""
     text = read_text(path)
     if not text or text.isspace():
         raise InputError("The file is empty.", path=path, fix="Restore it, or leave out what it belongs to.")
     top = text.split("\n", _TOP_ROWS)[:_TOP_ROWS]
     try:
-        separator, start, width = _layout(top, keys)
+        separator, start, width = _layout(top, keys, is_matrix)
         cells = pd.read_csv(
             io.BytesIO(text[sum(len(line) + 1 for line in top[:start]) :].encode()),
             sep=r"\s+" if separator == " " else separator,
@@ -79,14 +84,14 @@ def _text_cells(path: Path, keys: set[str]) -> pd.DataFrame:
     return cells
 
 
-def _layout(top: list[str], keys: set[str]) -> tuple[str, int, int]:
+def _layout(top: list[str], keys: set[str], is_matrix: bool) -> tuple[str, int, int]:
     """The separator, the place of the header, and the greatest number of cells in a row."""
     layouts = []
     for separator in (s for s in _SEPARATORS if s == "\t" or any(s in line for line in top)):
         rows = [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in top]
         (matches, size), start = _find_header(rows, keys)
-        # Titles have spaces too, so spaces separate only where the column names say so.
-        if separator != " " or matches > 1:
+        # Titles have spaces too, so spaces separate only where the column names say so, or nothing else could.
+        if separator != " " or matches > 1 or (is_matrix and not any(layout[0][1] for layout in layouts)):
             layouts.append(((matches, len(rows[start]) > 1, size if matches else 0), separator, start, rows))
     _, separator, start, rows = max(layouts, key=lambda layout: layout[0])
     return separator, start, max(1, *map(len, rows[start:]))

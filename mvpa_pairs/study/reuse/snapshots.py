@@ -111,5 +111,5 @@ def _files(paths: list[str], without: set[str]) -> Iterator[str]:
 def _state(name: str, since: int) -> list[Any]:
     if not (path := Path(name)).is_file() or (signature := touch_signature(path)) is None:
         return [path.exists()]
-    size, *times = signature
+    size, *times = signature[-3:]
     return [*signature, file_digest(path) if max(times) > since and size < ALWAYS_READ_BYTES else None]

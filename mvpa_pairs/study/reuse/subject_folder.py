@@ -8,6 +8,7 @@ from typing import Any
 from mvpa_pairs.errors import InputError
 from mvpa_pairs.io.ledger import enter, ours_in, remove_ours
 from mvpa_pairs.io.results.folder import SUBJECT_RECORD, inside, refuse_newer_format
+from mvpa_pairs.io.run_names import entities_in
 from mvpa_pairs.io.writing import file_label, read_record, write_record
 from mvpa_pairs.provenance import source_digest, versions
 from mvpa_pairs.study.config.study import StudyConfig
@@ -38,8 +39,9 @@ class SubjectFolder:
 
     def file(self, suffix: str, run: str = "", **entities: str | None) -> Path:
         """A BIDS-style name. `run` is a run's label, which has its own entities."""
-        # A run of merged tasks keeps its own task's name.
-        labels = entities | {key: label for key, _, label in (part.partition("-") for part in run.split("_") if part)}
+        of_run = entities_in(run)
+        # A run of merged tasks keeps its own task's name. A session may itself be called day1_run-2.
+        labels = entities | (dict(of_run) if len(dict(of_run)) == len(of_run) else {"run": run})
         keys = sorted(labels, key=lambda key: _ENTITIES.index(key) if key in _ENTITIES else len(_ENTITIES))
         parts = [f"{key}-{file_label(label)}" for key in keys if (label := labels[key])]
         return self.path / ("func" if "task" in entities else "anat") / "_".join([self.path.name, *parts, suffix])
