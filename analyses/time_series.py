@@ -5,17 +5,16 @@ backwards, and with a random sign. The planted response is computed here, and sh
 """
 
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 
 import mvpa_pairs as mp
 from analyses.real_noise import TR_S, Truth, block_responses, haxby, most_responsive, true_responses
 from mvpa_pairs.design import PairDesign
-from mvpa_pairs.glm.delays import DelayEvidence, fit_delayed
 from mvpa_pairs.glm.design_matrix import RunDesign
 from mvpa_pairs.glm.fit import fit_run
-from mvpa_pairs.glm.scan_facts import noise_sample, scan_of
+from mvpa_pairs.glm.task_model import TaskModel
 from mvpa_pairs.patterns import Patterns
 
 ORDERS = ("random", "one", "reversed", "rotated")
@@ -60,7 +59,6 @@ def scanned_study(
     voxels, names = most_responsive(n_voxels)[0], np.array(design.conditions)
     is_pair, real = np.isin(names, list(design.pairs)), haxby()
     times = TR_S * np.arange(real.residuals.shape[1])
-    kinds = {name: "pair" if name in design.pairs else "single" for name in design.conditions}
     logged, lasting = (np.where(is_pair, each, 1) for each in (protocol.pairs_logged, protocol.pairs_last))
     studies: list[list[Patterns]] = [[] for _ in truths]
     for rng in np.random.default_rng(seed).spawn(n_subjects):
@@ -94,7 +92,7 @@ def scanned_study(
         series = [
             100 + each + scale * np.tile(noise, len(truths)) for each, noise in zip(responses, noises, strict=True)
         ]
-        patterns = fit_series(series, designs, kinds, response)
+        patterns = fit_series(series, designs, design, response)
         if protocol.pairs_answered:
             answered = dict(zip(design.conditions, np.where(is_pair, protocol.pairs_answered, 1.0), strict=True))
             patterns.scan = replace(patterns.scan, response_times=answered)
@@ -109,19 +107,12 @@ def from_betas(subjects: list[Patterns]) -> list[Patterns]:
 
 
 def fit_series(
-    series: list[np.ndarray], designs: list[RunDesign], kinds: dict[str, str], response: str | None
+    series: list[np.ndarray], runs: list[RunDesign], design: PairDesign | None, response: str | None
 ) -> Patterns:
-    """The steps of `fit_betas`, on time series that are in memory."""
-    scan = scan_of(designs)
-    fit = partial(fit_run, noise_model="ar1", keep_residuals=True)
-    if response == "fitted" or (response is None and scan.orders_are_related):
-        evidence = DelayEvidence(designs, kinds, series[0].shape[1])
-        for design, values in zip(designs, series, strict=True):
-            evidence.add(design, values)
-        fit = partial(fit_delayed, noise_model="ar1", delays=evidence.best(), keep_residuals=True)
-    fits = list(map(fit, series, designs))
-    noise = np.vstack([noise_sample(each.residuals, len(fits)) for each in fits])
-    return Patterns([each.betas for each in fits], designs[0].conditions, scan=replace(scan, noise=noise))
+    """As `fit_betas` fits them, for time series that are in memory."""
+    model = TaskModel(runs, design, asked_response=response)
+    betas, scan = model.fit(lambda run: (series[run], runs[run]), series[0].shape[1])
+    return Patterns(betas, model.conditions, scan=scan)
 
 
 def _runs(rng: np.random.Generator, protocol: Protocol, n_conditions: int, n_runs: int) -> list[tuple]:

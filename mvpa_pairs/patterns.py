@@ -29,6 +29,8 @@ class Scan:
         For each condition, the mean over its events, in seconds.
     orders_are_related : bool
         Whether the runs repeat, reverse or rotate each other's order of conditions.
+    noise_runs : int array [row], optional
+        The run of each row of `noise`, so that a run which is left out takes its rows with it.
 
     Examples
     --------
@@ -40,21 +42,30 @@ class Scan:
     durations: Mapping[str, float] = field(default_factory=dict)
     response_times: Mapping[str, float] = field(default_factory=dict)
     orders_are_related: bool = False
+    noise_runs: Any = None
 
-    def within(self, keep: np.ndarray) -> Scan:
+    def within(self, keep: np.ndarray, runs: np.ndarray | None = None) -> Scan:
         """Keep the noise of some voxels only.
 
         Parameters
         ----------
         keep : ndarray
             A boolean for each voxel.
+        runs : ndarray, optional
+            A boolean for each run. By default, all are kept.
 
         Returns
         -------
         Scan
-            The same facts, for those voxels.
+            The same facts, for those voxels and runs.
         """
-        return self if self.noise is None else replace(self, noise=self.noise[:, keep])
+        if self.noise is None:
+            return self
+        noise = np.asarray(self.noise).compress(keep, axis=1)
+        if runs is None or self.noise_runs is None or runs.all():
+            return replace(self, noise=noise)
+        rows = runs[self.noise_runs]
+        return replace(self, noise=noise[rows], noise_runs=(runs.cumsum() - 1)[self.noise_runs][rows])
 
 
 class Patterns:

@@ -70,7 +70,7 @@ RUNS = ResultTable(
     "runs",
     (*IN_TASK, "run"),
     ("n_volumes", "n_censored", "mean_fd_mm", "max_fd_mm", "max_vif", "signal", "agreement", "used"),
-    text=("checksum",),
+    text=("checksum", "response"),
 )
 RUN_CONDITIONS = ResultTable("run_conditions", (*IN_TASK, "run", "condition"))
 NOTES = ResultTable("notes", (*IN_ROI, "step"), ("count",), text=("reason",))

@@ -4,20 +4,22 @@ A response that is not the canonical one leaves an error in each beta that depen
 the runs' orders are related, that error repeats from run to run, and passes for a difference between conditions.
 """
 
-import math
 from collections.abc import Mapping, Sequence
 from itertools import combinations, groupby
+from threading import Lock
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from mvpa_pairs.glm.design_matrix import RunDesign, unexplained
-from mvpa_pairs.glm.fit import RunFit, alike, fit_run
+from mvpa_pairs.glm.fit import RunFit, alike, fit_run, fitting_blocks
 from mvpa_pairs.glm.regressors import DELAYS_S
 
-_CHANCE_LEVEL = 0.01
 _LEAST_MATCH = 0.8
 """Two orders are related if this share of their places agree, so that a missed or an added trial does not hide it."""
+_MOST_RUNS_COMPARED = 48
+_N_FRESH = 200
+_STANDARD_ERRORS = 3
 
 
 class DelayEvidence:
@@ -30,17 +32,22 @@ class DelayEvidence:
         self._kinds = {name: kinds.get(name, name) for design in designs for name in design.modelled}
         self._names = sorted(set(self._kinds.values()))
         self._gram = np.zeros((len(DELAYS_S), len(self._names), len(self._names)))
-        self._products = np.zeros((len(DELAYS_S), len(self._names), n_voxels), np.float32)
+        self._products = np.zeros((len(DELAYS_S), len(self._names), n_voxels))
+        self._lock = Lock()
 
-    def add(self, design: RunDesign, series: np.ndarray) -> None:
+    def add(self, series: np.ndarray, design: RunDesign) -> None:
         """Take in one run's `series[kept volume, voxel]`."""
         kept, names = ~design.censored, design.modelled
         of_kind = np.array([[self._kinds[name] == kind for kind in self._names] for name in names], float)
         responses = design.delayed_responses[:, kept] @ of_kind
         columns = unexplained(np.hstack(responses), design.matrix.to_numpy()[kept, len(names) :])
         by_delay = columns.T.reshape(*self._products.shape[:2], -1)
-        self._gram += by_delay @ by_delay.mT
-        self._products += (columns.T.astype(np.float32) @ (series - series[0])).reshape(self._products.shape)
+        for block in fitting_blocks(*series.shape):
+            products = columns.T.astype(np.float32) @ (series[:, block] - series[0, block])
+            with self._lock:
+                self._products[..., block] += products.reshape(*by_delay.shape[:2], -1)
+        with self._lock:
+            self._gram += by_delay @ by_delay.mT
 
     def best(self) -> np.ndarray:
         """int[voxel]: the place in `DELAYS_S` that leaves the least residual over all runs."""
@@ -66,20 +73,29 @@ def fit_delayed(
 
 
 def orders_are_related(orders: Sequence[Sequence[str]]) -> bool:
-    """Whether runs repeat, reverse or rotate each other's order of conditions, and more often than by chance."""
-    from scipy.special import bdtrc, gammaln
-
-    codes = {name: code for code, name in enumerate({name for order in orders for name in order})}
-    runs = [np.array([codes[name] for name, _ in groupby(order)]) for order in orders]
-    runs = [run for run in runs if len(run) > 1]
-    if len(runs) < 2 or all(np.array_equal(run, runs[0]) for run in runs):
+    """Whether runs repeat, reverse or rotate each other's order of conditions, and more closely than by chance."""
+    codes = {name: code for code, name in enumerate(sorted({name for order in orders for name in order}))}
+    # A block counts once, however many trials it has. But blocks of only two conditions would then always alternate.
+    blocks = [[name for name, _ in groupby(order)] if len(set(order)) > 2 else order for order in orders]
+    runs = [np.array([codes[name] for name in order]) for order in blocks if len(set(order)) > 1][:_MOST_RUNS_COMPARED]
+    if len(runs) < 2 or all(run.tolist() in (runs[0].tolist(), runs[0][::-1].tolist()) for run in runs):
         return len(runs) > 1
-    related = [(a, b) for a, b in combinations(range(len(runs)), 2) if _match(runs[a], runs[b]) >= _LEAST_MATCH]
-    # A few blocks can be put in so few orders that any two may be related.
-    counts = np.bincount(typical := sorted(runs, key=len)[len(runs) // 2])
-    chance = min(1, 2 * len(typical) * np.exp(gammaln(counts + 1).sum() - gammaln(len(typical) + 1)))
-    by_chance = bdtrc(len(related) - 1, math.comb(len(runs), 2), chance) > _CHANCE_LEVEL
-    return 2 * len(np.unique(related)) >= len(runs) and not by_chance
+    twos = np.array(list(combinations(range(len(runs)), 2)))
+    matches = np.array([_match(runs[first], runs[second]) for first, second in twos])
+    if 2 * len(np.unique(twos[matches >= _LEAST_MATCH])) < len(runs):
+        return False
+    # A few blocks can be put in so few orders that any two may match.
+    rng = np.random.default_rng(0)
+    chance = np.array([_match(*(_fresh(runs[run], rng) for run in two)) for two in np.resize(twos, (_N_FRESH, 2))])
+    return bool(matches.mean() > chance.mean() + _STANDARD_ERRORS * chance.std() / np.sqrt(len(twos)))
+
+
+def _fresh(order: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A random order like this one. Where conditions recur but never follow themselves, they do not here either."""
+    names = np.unique(order)
+    if len(names) in (2, len(order)):
+        return rng.permutation(order)
+    return rng.permutation(names)[rng.integers(1, len(names), len(order)).cumsum() % len(names)]
 
 
 def _match(first: np.ndarray, second: np.ndarray) -> float:

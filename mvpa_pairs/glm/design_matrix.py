@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -51,6 +52,16 @@ class Separation:
         return np.hstack([self._own_basis[:, seen], self._other_basis]), np.hstack([to_weights, from_others])
 
 
+class Events(NamedTuple):
+    """A value for each event that is modelled."""
+
+    onsets: np.ndarray
+    durations: np.ndarray
+    conditions: np.ndarray
+    response_times: np.ndarray
+    """NaN where there was no response, or none was logged."""
+
+
 @dataclass(frozen=True, eq=False)
 class RunDesign:
     """One run's model, as `run_design` builds it."""
@@ -61,10 +72,9 @@ class RunDesign:
     """The conditions that get a beta, sorted."""
     censored: np.ndarray
     """bool[volume]: left out of the fit."""
-    unmeasured: list[str] = field(default_factory=list)
+    unmeasured: list[str]
     """Conditions that are modelled but get no beta: the last of an aborted run, say."""
-    events: tuple[np.ndarray, ...] = field(default=(), repr=False, compare=False)
-    """The onsets, durations and conditions that are modelled."""
+    events: Events = field(repr=False)
 
     @property
     def modelled(self) -> list[str]:
@@ -74,7 +84,7 @@ class RunDesign:
     @cached_property
     def delayed_responses(self) -> np.ndarray:
         """[delay, volume, modelled condition], for each of `DELAYS_S`."""
-        onsets, durations, labels = self.events
+        onsets, durations, labels, _ = self.events
         columns = pd.Index(self.modelled).get_indexer(labels)
         return event_responses(onsets, durations, columns, self.matrix.index.to_numpy(), DELAYS_S)
 
@@ -131,8 +141,8 @@ def run_design(
     Parameters
     ----------
     events : DataFrame or dict of arrays
-        The columns onset, duration and condition, in seconds. A duration of 0 is an impulse as large as an event of
-        1 s. A row that lies mostly within another of its condition counts once.
+        The columns onset, duration and condition, and maybe response_time, in seconds. A duration of 0 is an impulse as
+        large as an event of 1 s. A row that lies mostly within another of its condition counts once.
     frame_times : array [volume]
         When each volume was taken, in seconds.
     confounds : DataFrame [volume, column], optional
@@ -156,9 +166,9 @@ def run_design(
     times = np.asarray(frame_times, dtype=float)
     kept = np.ones(times.shape, bool) if censored is None else ~np.asarray(censored, dtype=bool)
     _check_frames(times, kept, high_pass_s)
-    onsets, durations, labels = _event_columns(events)
-    once = ~repeated_events(onsets, durations, labels)
-    onsets, durations, labels = onsets[once], durations[once], labels[once]
+    logged = _event_columns(events)
+    once = ~repeated_events(*logged[:3])
+    onsets, durations, labels, _ = modelled = Events(*(column[once] for column in logged))
 
     measured = set(labels[_peak_is_seen(onsets, durations, times[kept], repetition_time(times))].tolist())
     conditions, unmeasured = sorted(measured), sorted(set(labels.tolist()) - measured)
@@ -177,7 +187,7 @@ def run_design(
     if needs_baseline:
         _check_baseline(responses[kept], repetition_time(times), labels, durations)
     table = pd.DataFrame(matrix, index=times, columns=_made_unique(names + nuisance_names))
-    design = RunDesign(table, conditions, ~kept, unmeasured, (onsets, durations, labels))
+    design = RunDesign(table, conditions, ~kept, unmeasured, modelled)
     _check_estimable(design)
     return design
 
@@ -217,19 +227,21 @@ def _check_frames(times: np.ndarray, kept: np.ndarray, high_pass_s: float) -> No
         raise InputError(f"high_pass_s is {high_pass_s}.", fix="Give a period in seconds, such as 128.")
 
 
-def _event_columns(events: pd.DataFrame | Mapping[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _event_columns(events: pd.DataFrame | Mapping[str, np.ndarray]) -> Events:
     if missing := [name for name in ("onset", "duration", "condition") if name not in events]:
         raise InputError(f"The events have no column {missing[0]!r}.")
     if not len(conditions := np.asarray(events["condition"], object)):
         raise InputError("There are no events to model.", fix="Check [input] baseline, or exclude this run.")
-    onsets, durations = (
-        np.asarray(pd.to_numeric(np.asarray(events[name]), errors="coerce"), float) for name in ("onset", "duration")
+    onsets, durations, answers = (
+        np.asarray(pd.to_numeric(np.asarray(events.get(name, np.zeros(len(conditions)))), errors="coerce"), float)
+        for name in ("onset", "duration", "response_time")
     )
     if not np.isfinite(onsets + durations).all() or (durations < 0).any() or pd.isna(conditions).any():
         raise InputError("Every event needs a condition, an onset, and a duration of at least 0.")
     labels = np.array([str(name) for name in conditions], dtype=object)
     refuse_over(MAX_CONDITIONS, len(set(labels)), "conditions")
-    return onsets, durations, labels
+    # Programs log a missed response as 0 or -1.
+    return Events(onsets, durations, labels, np.where(np.isfinite(answers) & (answers > 0), answers, np.nan))
 
 
 def _peak_is_seen(onsets: np.ndarray, durations: np.ndarray, kept_times: np.ndarray, tr: float) -> np.ndarray:

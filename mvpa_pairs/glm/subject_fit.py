@@ -10,13 +10,13 @@ from mvpa_pairs.compute import map_threads, usable_cores
 from mvpa_pairs.errors import InputError, NotEstimable, in_file
 from mvpa_pairs.glm.contrast_fit import fit_contrasts
 from mvpa_pairs.glm.design_matrix import RunDesign
-from mvpa_pairs.glm.fit import fit_run
 from mvpa_pairs.glm.fixed_effects import TMap, fixed_effects_t, share_among_runs
 from mvpa_pairs.glm.run_probe import RunFindings, RunProbe, find_copy
+from mvpa_pairs.glm.task_model import TaskModel
 from mvpa_pairs.glm.time_series import GRAND_MEAN, TimeSeries, grand_mean, sample_run
 from mvpa_pairs.patterns import Patterns, packed
 from mvpa_pairs.screening.copies import refuse_copies
-from mvpa_pairs.screening.unlike_runs import MOST_STRENGTH_RATIO, refuse_failed_masks
+from mvpa_pairs.screening.unlike_runs import refuse_failed_masks
 from mvpa_pairs.space.base import Space
 
 _BYTES_FOR_THREADS = 600e6
@@ -62,8 +62,6 @@ class SubjectFit:
         The voxels that have data in every run.
     asked : Space
         The voxels to fit. Those outside `brain` are dropped.
-    noise_model : {"ar1", "ols"}
-        The noise in time.
     smoothing_fwhm_mm : float
         0 smooths nothing.
     n_jobs : int
@@ -73,7 +71,7 @@ class SubjectFit:
 
     Examples
     --------
-    >>> patterns = SubjectFit(runs, brain, brain, "ar1", smoothing_fwhm_mm=0).betas().patterns
+    >>> patterns = SubjectFit(runs, brain, brain, smoothing_fwhm_mm=0).betas(model).patterns
     """
 
     def __init__(
@@ -81,14 +79,14 @@ class SubjectFit:
         runs: Sequence[RunFrames],
         brain: Space,
         asked: Space,
-        noise_model: str,
         smoothing_fwhm_mm: float,
         n_jobs: int = 1,
         censor_spoilt: bool = True,
     ) -> None:
         self._findings: dict[int, RunFindings] = {}
         self._censor_spoilt = censor_spoilt
-        self._runs, self._noise_model, self._n_asked = runs, noise_model, len(asked)
+        self._has_data: dict[int, np.ndarray] = {}
+        self._runs, self._n_asked = runs, len(asked)
         self._brain = brain.mask
         self._voxels = brain.subset(brain.inside(asked))
         if not len(self._voxels):
@@ -98,49 +96,33 @@ class SubjectFit:
         bytes_a_run = 4 * len(self._voxels) * max(sum(run.design.matrix.shape) for run in runs) + 64e6
         self._n_threads = max(1, min(usable_cores(n_jobs), int(_BYTES_FOR_THREADS / bytes_a_run)))
 
-    def betas(self, take_residuals: Callable[[int, np.ndarray], None] | None = None) -> FirstLevel:
-        """Each run's betas. NotEstimable if no voxel has data in every run.
-
-        `take_residuals` gets each run's place and its float32[kept volume, fitted voxel], as a brain's are too many
-        to hold together.
-        """
-        runs, n_voxels = self._runs, len(self._voxels)
-        conditions = sorted({name for run in runs for name in run.design.conditions})
-        betas = np.full((len(runs), len(conditions), n_voxels), np.nan, np.float32)
-
-        def fit_and_store(index: int) -> np.ndarray:
-            series, design, has_data = self._time_series(index)
-            fit = fit_run(series, design, self._noise_model, keep_residuals=take_residuals is not None)
-            for name, beta in zip(design.conditions, fit.betas, strict=True):
-                planned = runs[index].design
-                if design is planned or design.strengths[name] * MOST_STRENGTH_RATIO > planned.strengths[name]:
-                    betas[index, conditions.index(name)] = beta
-            if np.isnan(betas[index, :, 0]).all():
-                raise InputError("Spoilt volumes hide every condition.", path=runs[index].path, fix=_EXCLUDE)
-            if take_residuals and fit.residuals is not None:
-                take_residuals(index, fit.residuals)
-            return has_data
-
-        usable = np.all(map_threads(fit_and_store, range(len(runs)), self._n_threads), axis=0)
+    def betas(self, model: TaskModel, take_residuals: Callable[[int, np.ndarray], None] | None = None) -> FirstLevel:
+        """Each run's betas. NotEstimable if no voxel has data in every run."""
+        betas, scan = model.fit(self._time_series, len(self._voxels), self._n_threads, take_residuals)
+        for run, values in zip(self._runs, betas, strict=True):
+            if np.isnan(values[:, 0]).all():
+                raise InputError("Spoilt volumes hide every condition.", path=run.path, fix=_EXCLUDE)
+        usable = np.all(list(self._has_data.values()), axis=0)
         findings = self._compare_runs()
         if not usable.any():
             raise NotEstimable("Every voxel that was asked for is NaN or constant in some run.")
+        if scan.noise is not None:
+            scan = replace(scan, noise=packed(scan.noise[None], voxels=usable)[0])
         return FirstLevel(
-            Patterns(packed(betas, voxels=usable), conditions, self._voxels.subset(usable)),
+            Patterns(packed(betas, voxels=usable), model.conditions, self._voxels.subset(usable), scan),
             usable,
             n_dropped=self._n_asked - int(usable.sum()),
             findings=findings,
         )
 
-    def t_maps(self, contrasts: Mapping[str, Mapping[str, float]], onto: Space) -> dict[str, TMap]:
+    def t_maps(self, contrasts: Mapping[str, Mapping[str, float]], noise_model: str, onto: Space) -> dict[str, TMap]:
         """Fixed effects over the runs for each contrast (weights by condition), in the voxels of `onto`."""
         conditions_by_run = [run.design.conditions for run in self._runs]
         shares = [share_among_runs(weights, conditions_by_run) for weights in contrasts.values()]
 
         def fit_shares(index: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             weights = np.array([by_run[index] for by_run in shares])
-            series, design, has_data = self._time_series(index)
-            fit = fit_contrasts(series, design, self._noise_model, weights)
+            fit, has_data = fit_contrasts(*self._time_series(index), noise_model, weights), self._has_data[index]
             return np.where(has_data, fit.effects, np.nan), fit.variances, fit.degrees_of_freedom * weights.any(axis=1)
 
         by_run = map_threads(fit_shares, range(len(self._runs)), self._n_threads)
@@ -152,8 +134,16 @@ class SubjectFit:
             for name, t, total in zip(contrasts, t_values, degrees_of_freedom.sum(0), strict=True)
         }
 
-    def _time_series(self, index: int) -> tuple[np.ndarray, RunDesign, np.ndarray]:
-        """The scaled series [kept volume, voxel], its design, and bool[voxel]: finite and not constant."""
+    def _time_series(self, index: int) -> tuple[np.ndarray, RunDesign]:
+        """The scaled series [kept volume, voxel], and its design. A run is screened when it is first read."""
+        run, found = self._runs[index], self._findings.get(index)
+        series = self._sample(replace(run, design=found.design)) if found else self._screen(index)
+        if (mean := grand_mean(series.means, self._brain)) is None:
+            raise _lost_mean(run.path)
+        series.values[:] *= GRAND_MEAN / mean
+        return series.values, self._findings[index].design
+
+    def _screen(self, index: int) -> TimeSeries:
         run = self._runs[index]
         probe = RunProbe(self._brain, len(run.design.censored))
         series = self._sample(replace(run, read=lambda: probe.watch(run.read())))
@@ -167,16 +157,12 @@ class SubjectFit:
         if not (has_data := series.varies[self._brain]).any():
             cause = "Every voxel in the brain is constant, or NaN in some volume."
             raise InputError(cause, path=run.path, fix=_EXCLUDE)
-        if not has_mean or (mean := grand_mean(series.means, self._brain)) is None:
-            raise InputError(
-                "The voxels' means are not well above 0, so the run cannot be scaled to percent signal change.",
-                path=run.path,
-                fix="Use images that were not demeaned or z-scored, or give your own betas with [input] images.",
-            )
-        series.values[:] *= GRAND_MEAN / mean
+        if not has_mean:
+            raise _lost_mean(run.path)
         places = np.flatnonzero(spoilt)
         self._findings[index] = RunFindings(run.design, places, probe.checksum, probe.changes(), has_data)
-        return series.values, run.design, self._voxels.from_frame(series.varies)
+        self._has_data[index] = self._voxels.from_frame(series.varies)
+        return series
 
     def _sample(self, run: RunFrames) -> TimeSeries:
         return sample_run(run.kept, np.sum(~run.design.censored), self._sampler, self._brain)
@@ -187,3 +173,11 @@ class SubjectFit:
         refuse_failed_masks([each.has_data for each in found], [Path(run.path).name for run in self._runs])
         refuse_copies((Path(self._runs[index].path), "the same noise") for index in find_copy(found) or ())
         return found
+
+
+def _lost_mean(path: Path) -> InputError:
+    return InputError(
+        "The voxels' means are not well above 0, so the run cannot be scaled to percent signal change.",
+        path=path,
+        fix="Use images that were not demeaned or z-scored, or give your own betas with [input] images.",
+    )

@@ -78,7 +78,7 @@ def leave_out(
         return patterns, keep
     values = patterns.values if overwrite else patterns.values.copy()
     values[~used] = np.nan
-    space, scan = patterns.space.subset(keep), patterns.scan.within(keep)
+    space, scan = patterns.space.subset(keep), patterns.scan.within(keep, np.asarray(runs))
     return Patterns(packed(values, runs, voxels=keep), patterns.conditions, space, scan), keep
 
 

@@ -8,11 +8,13 @@ from pathlib import Path
 import numpy as np
 from pydantic import ValidationError
 
+from mvpa_pairs.design import PairDesign
 from mvpa_pairs.errors import InputError, Problem, Problems
 from mvpa_pairs.geometry.mesh import Mesh
 from mvpa_pairs.glm.design_matrix import RunDesign
 from mvpa_pairs.glm.fixed_effects import TMap
 from mvpa_pairs.glm.subject_fit import FirstLevel, RunFrames, SubjectFit
+from mvpa_pairs.glm.task_model import TaskModel
 from mvpa_pairs.glm.time_series import bright_voxels
 from mvpa_pairs.io.images.reading import n_volumes, open_image, read_mask_on_grid, stream_volumes
 from mvpa_pairs.patterns import Patterns
@@ -71,6 +73,8 @@ def fit_betas(
     n_jobs: int = 1,
     meshes: Mapping[str, Mesh] | None = None,
     screen: bool = True,
+    response: str | None = None,
+    design: PairDesign | None = None,
 ) -> Patterns:
     """Fit one GLM to each run.
 
@@ -91,31 +95,42 @@ def fit_betas(
     screen : bool
         Whether to censor spoilt volumes, and to leave out regressors, runs and voxels that are plainly unlike the
         others.
+    response : {"fitted", "canonical"}, optional
+        Whether each voxel's response gets a fitted delay. By default it does where the runs' orders are related.
+    design : PairDesign, optional
+        The singles and pairs. Give it if you will fit the rule: a delay is then chosen with one size of response for
+        the singles and one for the pairs, and cues or button presses do not count towards the order.
 
     Returns
     -------
     Patterns
-        Run-wise betas, in percent of each run's grand mean.
+        Run-wise betas, in percent of each run's grand mean, with their `Scan`.
 
     Examples
     --------
     >>> patterns = mp.fit_betas(runs, smoothing_fwhm_mm=4)  # doctest: +SKIP
     """
     try:
-        settings = GlmSection.model_validate(
-            {"noise_model": noise_model, "smoothing_fwhm_mm": smoothing_fwhm_mm, "censor_spoilt": screen}
-        )
+        chosen = {"noise_model": noise_model, "response": response, "smoothing_fwhm_mm": smoothing_fwhm_mm}
+        settings = GlmSection.model_validate(chosen | {"censor_spoilt": screen})
     except ValidationError as error:
         raise InputError.of(Problem(f"{each['loc'][0]}: {each['msg']}.") for each in error.errors()) from None
     runs = [replace(run, opened=run.image) for run in runs]
     if meshes:
         mask_img = (common_brain_mask(runs) if mask_img is None else as_space(mask_img)).with_meshes(meshes)
-    patterns = fit_runs(runs, mask_img, settings, n_jobs=n_jobs).patterns
+    model = task_model(runs, settings, design, keeps_noise=True)
+    patterns = fit_runs(runs, mask_img, settings, n_jobs=n_jobs, model=model).patterns
     if not screen:
         return patterns
     for place, names in unlike_regressors({str(i): run.design.strengths for i, run in enumerate(runs)}).items():
         patterns.values[int(place), patterns.index(names)] = np.nan
-    return without_spoilt([Patterns(patterns.values, patterns.conditions, patterns.space)])[0]
+    return without_spoilt([Patterns(patterns.values, patterns.conditions, patterns.space, patterns.scan)])[0]
+
+
+def task_model(
+    runs: Sequence[RunModel], settings: GlmSection, design: PairDesign | None = None, keeps_noise: bool = False
+) -> TaskModel:
+    return TaskModel([run.design for run in runs], design, settings.noise_model, settings.response, keeps_noise)
 
 
 def fit_runs(
@@ -125,6 +140,7 @@ def fit_runs(
     take_residuals: Callable[[int, np.ndarray], None] | None = None,
     n_jobs: int = 1,
     brain: Space | None = None,
+    model: TaskModel | None = None,
 ) -> FirstLevel:
     """One GLM a run, in the voxels of a mask. NotEstimable if none of them has data in every run.
 
@@ -132,7 +148,8 @@ def fit_runs(
     """
     asked = None if voxels is None else as_space(voxels)
     brain = (brain or common_brain_mask(runs)).with_meshes(asked.meshes if asked else {})
-    return _subject_fit(runs, brain, brain if asked is None else asked, settings, n_jobs).betas(take_residuals)
+    fit = _subject_fit(runs, brain, brain if asked is None else asked, settings, n_jobs)
+    return fit.betas(model or task_model(runs, settings), take_residuals)
 
 
 def localizer_t_maps(
@@ -144,7 +161,7 @@ def localizer_t_maps(
 ) -> dict[str, TMap]:
     """Fixed effects over the runs for each contrast (weights by condition), in the voxels of `onto`."""
     brain = common_brain_mask(runs).with_meshes(onto.meshes)
-    return _subject_fit(runs, brain, brain, settings, n_jobs).t_maps(contrasts, onto)
+    return _subject_fit(runs, brain, brain, settings, n_jobs).t_maps(contrasts, settings.noise_model, onto)
 
 
 def common_grid(runs: Sequence[RunModel]) -> Space:
@@ -186,8 +203,7 @@ def _first_bright_voxels(run: RunModel) -> np.ndarray:
 
 def _subject_fit(runs: Sequence[RunModel], brain: Space, asked: Space, settings: GlmSection, n_jobs: int) -> SubjectFit:
     frames = [run.frames for run in runs]
-    noise_model, fwhm_mm = settings.noise_model, settings.smoothing_fwhm_mm
-    return SubjectFit(frames, brain, asked, noise_model, fwhm_mm, n_jobs, settings.censor_spoilt)
+    return SubjectFit(frames, brain, asked, settings.smoothing_fwhm_mm, n_jobs, settings.censor_spoilt)
 
 
 def _check_run(run: RunModel, first: Space, first_path: Path) -> None:

@@ -27,7 +27,7 @@ def test_real_events(real_data, name, column, n_events, n_conditions, n_skipped)
     events = load_events(path, column)
     rows = csv.DictReader(path.read_text().splitlines(), delimiter="\t")
     expected = [(float(row["onset"]), float(row["duration"]), row[column]) for row in rows if row[column] != "n/a"]
-    assert list(events.itertuples(index=False, name=None)) == expected
+    assert list(events.iloc[:, :3].itertuples(index=False, name=None)) == expected
     assert (len(events), events.condition.nunique(), events.attrs["n_skipped"]) == (n_events, n_conditions, n_skipped)
 
 

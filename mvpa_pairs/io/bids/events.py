@@ -34,8 +34,9 @@ def load_events(
     Returns
     -------
     DataFrame
-        A row an event, in the order of time: onset, duration and condition. Rows with no condition or no onset are
-        left out, and `.attrs["n_skipped"]` counts them. So does `.attrs["n_placeholders"]` for rows of height 0.
+        A row an event, in the order of time: onset, duration, condition, and response_time if the file has it. Rows
+        with no condition or no onset are left out, and `.attrs["n_skipped"]` counts them. So does
+        `.attrs["n_placeholders"]` for rows of height 0.
 
     Examples
     --------
@@ -70,6 +71,8 @@ def events_of(
     table.refuse(events["duration"] < 0, "duration", "which is negative", "Give seconds, or 0 for an instant.")
     if rating_column and table.find(rating_column):
         events["rating"] = table.numbers(rating_column, allow_missing=True)
+    if column := table.find("response_time"):
+        events["response_time"] = _any_numbers(table, column)
     placeholders = ~skipped & _placeholders(table, condition, events["onset"], events["duration"])
     rows = np.flatnonzero(~skipped & ~placeholders)
     rows = rows[np.argsort(events["onset"][rows], kind="stable")]
@@ -89,9 +92,14 @@ def _placeholders(table: Table, condition: np.ndarray, onsets: np.ndarray, durat
     """
     if not (column := table.find("modulation") or table.find("amplitude") or table.find("weight")):
         return np.zeros(len(table), bool)
-    is_zero = pd.to_numeric(pd.Series(table.text(column)).str.replace(",", "."), errors="coerce").to_numpy() == 0
+    is_zero = _any_numbers(table, column) == 0
     is_alone = ~pd.Series(condition).duplicated(keep=False).to_numpy()
     return is_zero & (((onsets == 0) & (durations == 0)) | (is_alone & (column_key(column) == "modulation")))
+
+
+def _any_numbers(table: Table, column: str) -> np.ndarray:
+    """float[row], NaN for a word such as "miss". The config does not name this column, so it refuses no file."""
+    return np.asarray(pd.to_numeric([cell.replace(",", ".") for cell in table.text(column)], errors="coerce"), float)
 
 
 def _require_columns(table: Table, condition_columns: list[str]) -> None:

@@ -18,7 +18,7 @@ import pandas as pd
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.errors import InputError, did_you_mean, first_few
 from mvpa_pairs.geometry.mesh import Mesh
-from mvpa_pairs.io.results.patterns import read_numbered_rois, read_saved_betas
+from mvpa_pairs.io.results.patterns import SCAN, read_numbered_rois, read_saved_betas
 from mvpa_pairs.io.results.tables import read_result_table
 from mvpa_pairs.io.run_names import subject_label
 from mvpa_pairs.io.writing import read_record
@@ -172,7 +172,7 @@ class Results:
         Returns
         -------
         Patterns
-            The betas.
+            The betas, with their `Scan`.
         """
         files, cells = (rows[rows.subject == subject_label(subject)] for rows in (self[FILES], self[RUN_CONDITIONS]))
         betas = files[(files.kind == "betas") & (files.task == task)]
@@ -180,7 +180,8 @@ class Results:
             raise InputError(f"No betas are saved for subject {subject!r} and task {task!r}.", path=self.folder)
         analysed = set(cells.loc[cells.task == task, ["run", "condition"]].itertuples(index=False, name=None))
         paths, conditions = [self.path(row) for row in betas.itertuples()], sorted({name for _, name in analysed})
-        saved = read_saved_betas(paths, self.meshes(subject), conditions)
+        scan = next(map(self.path, files[(files.kind == SCAN) & (files.task == task)].itertuples()), None)
+        saved = read_saved_betas(paths, self.meshes(subject), conditions, scan)
         used = np.array([[(run, name) in analysed for name in saved.conditions] for run in betas["name"]])
         # BOLD tasks share their masks, which name no task. Betas from elsewhere have masks for each task.
         spaces, atlases = dict[str, Space](), dict[str, list[str]]()

@@ -14,11 +14,14 @@ from mvpa_pairs.io.image_names import sidecar_of
 from mvpa_pairs.io.images.writing import write_maps
 from mvpa_pairs.io.results.archives import read_saved_bytes
 from mvpa_pairs.io.writing import atomic, write_json
-from mvpa_pairs.patterns import Patterns
+from mvpa_pairs.patterns import Patterns, Scan
 from mvpa_pairs.planning.cohort import Hemispheres
 from mvpa_pairs.rois.selection import voxels_by_label
 from mvpa_pairs.space.base import Image, Space
 from mvpa_pairs.space.images import grid_of
+
+SCAN = "scan"
+"""Its kind in files.tsv."""
 
 
 def write_run_betas(patterns: Patterns, run: int, path: Path, voxels: Space | None = None) -> list[Path]:
@@ -34,8 +37,34 @@ def write_run_betas(patterns: Patterns, run: int, path: Path, voxels: Space | No
     return [*files, sidecar_of(path)]
 
 
+def write_scan(scan: Scan, path: Path) -> list[Path]:
+    """Returns the files that were written: none if nothing is known, or the JSON file and maybe the noise beside it."""
+    if scan.noise is None and not scan.durations:
+        return []
+    facts = {name: getattr(scan, name) for name in ("durations", "response_times", "orders_are_related")}
+    if scan.noise is None:
+        write_json(facts, path)
+        return [path]
+    write_json(facts | {"rows_of_noise": np.bincount(scan.noise_runs).tolist()}, path)
+    with atomic(path.with_suffix(".npy")) as partial:
+        np.save(partial, scan.noise)
+    return [path, path.with_suffix(".npy")]
+
+
+def read_scan(path: Path) -> Scan:
+    """The noise stays on disk until an ROI's voxels are taken from it."""
+    facts = json.loads(path.read_bytes())
+    if not (n_rows := facts.pop("rows_of_noise", None)):
+        return Scan(**facts)
+    noise = np.load(path.with_suffix(".npy"), mmap_mode="r")
+    return Scan(noise, noise_runs=np.repeat(np.arange(len(n_rows)), n_rows), **facts)
+
+
 def read_saved_betas(
-    paths: Sequence[Path], meshes: Mapping[str, Mesh] | None = None, conditions: Sequence[str] | None = None
+    paths: Sequence[Path],
+    meshes: Mapping[str, Mesh] | None = None,
+    conditions: Sequence[str] | None = None,
+    scan: Path | None = None,
 ) -> Patterns:
     """One run from each image: these `conditions` in this order, or else all that were saved, sorted."""
     from mvpa_pairs.io.images.reading import open_image, stream_volumes
@@ -50,7 +79,7 @@ def read_saved_betas(
         for name, frame in zip(names, stream_volumes(open_image(path) if run else first), strict=True):
             if name in conditions:
                 values[run, conditions.index(name)] = frame.ravel(order="F").take(places)
-    return Patterns(values, conditions, space.with_meshes(meshes or {}))
+    return Patterns(values, conditions, space.with_meshes(meshes or {}), read_scan(scan) if scan else None)
 
 
 def numbered_rois(rois: Mapping[str, Space], brain: Space) -> tuple[Image, dict[str, Any]]:

@@ -11,6 +11,8 @@ SmoothingMm = Annotated[float, Field(ge=0, le=30)]
 
 class GlmSection(Section):
     noise_model: Literal["ar1", "ols"] = "ar1"
+    response: Literal["fitted", "canonical"] | None = None
+    """By default it is fitted where the runs' orders are related."""
     high_pass_s: float = 128
     smoothing_fwhm_mm: SmoothingMm = 0
     confounds: Literal["motion", "none"] | list[str] = "motion"

@@ -61,7 +61,7 @@ def content_of(data: Any) -> Any:
     if isinstance(data, Path):
         return [file_digest(file) for file in image_files(data)]
     if isinstance(data, Patterns):
-        return [content_of(data.values), data.conditions, content_of(data.space)]
+        return [content_of(data.values), data.conditions, content_of(data.space), content_of(data.scan)]
     if isinstance(data, np.ndarray | np.generic):
         return [data.shape, data.dtype.str, hashlib.sha256(np.ascontiguousarray(data).data).hexdigest()]
     if isinstance(data, Space):

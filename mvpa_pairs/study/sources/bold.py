@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from mvpa_pairs.errors import InputError, Problems
+from mvpa_pairs.glm.task_model import TaskModel
 from mvpa_pairs.io.bids.folders import bids_subjects, has_bids_subject, no_preprocessed_bold
 from mvpa_pairs.io.bids.runs import BidsSubject
 from mvpa_pairs.io.files_read import recording_reads
@@ -20,9 +21,10 @@ from mvpa_pairs.screening.copies import refuse_copies
 from mvpa_pairs.space.base import Space
 from mvpa_pairs.study.config.inputs import LABEL
 from mvpa_pairs.study.config.study import StudyConfig
-from mvpa_pairs.study.first_level import RunModel, common_brain_mask, common_grid, fit_runs
+from mvpa_pairs.study.first_level import RunModel, common_brain_mask, common_grid, fit_runs, task_model
 from mvpa_pairs.study.plan import QUALITY_COLUMNS, RoiData, SubjectPlan, TaskPlan
 from mvpa_pairs.study.reuse.output import Output
+from mvpa_pairs.study.reuse.steps import content_of
 from mvpa_pairs.study.rois.masks import check_roi_inputs
 from mvpa_pairs.study.sources.bold_run import CheckedRun, RunChecker
 from mvpa_pairs.study.sources.conditions import (
@@ -121,16 +123,23 @@ class BoldSource:
         # The tasks share their ROIs, so that a difference between tasks is none between voxels.
         brains = [common_brain_mask(task.runs) for task in tasks]
         masks = measurement.masks(reduce(lambda one, other: one.subset(one.inside(other)), brains))
+        design = self.config.design
         settings = [self.config.resolved()["glm"], self.config.needs_residuals]
         for task, brain in zip(tasks, brains, strict=True):
-            depends_on = [settings, measurement.content_of_runs(task.runs)]
-            fit = partial(self._fit, task, brain, measurement)
+            # Only the rule learns from the noise.
+            has_pairs = bool(design.restricted_to(task.conditions).pairs)
+            model = task_model(task.runs, self.config.glm, design, keeps_noise=has_pairs)
+            delays = sorted(model.kinds.items()) if model.response == "fitted" else None
+            depends_on = [settings, measurement.content_of_runs(task.runs), content_of(model.scan), has_pairs, delays]
+            fit = partial(self._fit, task, model, brain, measurement)
             yield from measurement.in_masks(task, masks, "GLM", depends_on, fit)
 
     def _files(self, subject: str) -> BidsSubject:
         return BidsSubject(self.dataset, subject, self.config.input.derivatives)
 
-    def _fit(self, task: BoldTask, brain: Space, measurement: Measurement, voxels: Space, output: Output) -> None:
+    def _fit(
+        self, task: BoldTask, model: TaskModel, brain: Space, measurement: Measurement, voxels: Space, output: Output
+    ) -> None:
         folder, labels = measurement.folder, task.run_labels
         paths = [folder.file("residuals.npy", label, task=task.task) for label in labels]
 
@@ -138,7 +147,7 @@ class BoldSource:
             write_residuals(residuals, paths[run])
 
         take_residuals = save_residuals if self.config.needs_residuals else None
-        fitted = fit_runs(task.runs, voxels, self.config.glm, take_residuals, measurement.n_jobs, brain)
+        fitted = fit_runs(task.runs, voxels, self.config.glm, take_residuals, measurement.n_jobs, brain, model)
         measurement.save_betas(output, task, fitted.patterns)
         designs = {folder.file("design.tsv", run.label, task=task.task): run for run in task.runs}
         for path, run in designs.items():
@@ -152,6 +161,7 @@ class BoldSource:
         output.kept["runs"] = {
             "n_censored": [int(run.design.censored.sum()) for run in fitted.findings],
             "checksum": [run.checksum for run in fitted.findings],
+            "response": model.response,
         }
         if take_residuals:
             output.files += paths

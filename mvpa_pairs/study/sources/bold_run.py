@@ -254,7 +254,7 @@ class RunChecker:
             self.plan.note(self.task, "timing", reason, run.label)
 
     def _design(self, run: CheckedRun, events: pd.DataFrame, times: np.ndarray, confounds: Confounds) -> RunDesign:
-        columns = {name: events[name].to_numpy() for name in ("onset", "duration", "condition")}
+        columns = {name: events[name].to_numpy() for name in events.columns}
         is_modelled = [name not in self.names.baseline for name in columns["condition"]]
         design = run_design(
             {name: values[is_modelled] for name, values in columns.items()},

@@ -13,7 +13,14 @@ import numpy as np
 
 from mvpa_pairs.io.image_names import image_files, with_format
 from mvpa_pairs.io.images.reading import read_mask_on_grid
-from mvpa_pairs.io.results.patterns import numbered_rois, read_numbered_rois, read_saved_betas, write_run_betas
+from mvpa_pairs.io.results.patterns import (
+    SCAN,
+    numbered_rois,
+    read_numbered_rois,
+    read_saved_betas,
+    write_run_betas,
+    write_scan,
+)
 from mvpa_pairs.io.results.working_files import SavedResiduals
 from mvpa_pairs.io.surfaces.meshes import write_mesh
 from mvpa_pairs.patterns import Patterns
@@ -116,8 +123,9 @@ class Measurement:
         # It may hold a copy of all the betas.
         del make_betas
         listed = saved.tables[FILES.name].itertuples() if saved.files else ()
-        images = [self.folder.out / str(row.path) for row in listed if row.kind == "betas"]
-        patterns = read_saved_betas(images, voxels.meshes, task.conditions) if images else None
+        paths = [(row.kind, self.folder.out / str(row.path)) for row in listed]
+        images = [path for kind, path in paths if kind == "betas"]
+        patterns = read_saved_betas(images, voxels.meshes, task.conditions, dict(paths).get(SCAN)) if images else None
         measured = saved.kept.get("runs", {})
         if "n_censored" in measured:
             self._refuse_copied_runs(task.task, task.run_labels, measured["checksum"])
@@ -136,7 +144,7 @@ class Measurement:
             yield RoiData(task.task, roi, quality.run_labels, inside, own_residuals, lost, shares.get(roi, ""))
 
     def _residuals(self, saved: Output, kept_runs: np.ndarray, n_voxels: int) -> SavedResiduals | None:
-        if not (paths := list(compress((path for path in saved.files if path.suffix == ".npy"), kept_runs))):
+        if not (paths := list(compress((path for path in saved.files if path.match("*_residuals.npy")), kept_runs))):
             return None
         dropped = saved.kept["dropped_voxels"]
         voxels = np.delete(np.arange(n_voxels + len(dropped)), dropped)
@@ -155,6 +163,9 @@ class Measurement:
             image, *others = write_run_betas(patterns, run, path, voxels)
             rows[image] = {"kind": "betas", "name": label}
             output.files += others
+        if files := write_scan(patterns.scan, self.folder.file("scan.json", task=task.task)):
+            rows[files[0]] = {"kind": SCAN}
+            output.files += files[1:]
         output.list_files(rows, self.folder.out)
 
     def content_of_runs(self, runs: Sequence[RunModel]) -> list[Any]:
