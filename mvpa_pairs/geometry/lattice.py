@@ -52,6 +52,16 @@ def _steps_within(radius_mm: float, affine: np.ndarray | None, longest: np.ndarr
     return steps[np.argsort(length_mm, kind="stable")[: (length_mm <= limit_mm).sum()]]
 
 
+def sharing_a_face(voxels: np.ndarray) -> csr_array:
+    """Sparse and symmetric [voxel, voxel], among `voxels[voxel, 3]`."""
+    from scipy.sparse import csr_array
+
+    others = LatticeNeighbours(voxels, np.eye(4), 1).members(slice(None))[:, 1:]
+    inside = others != OUTSIDE
+    starts = np.r_[0, inside.sum(axis=1).cumsum()]
+    return csr_array((np.ones(starts[-1], bool), others[inside], starts), shape=(len(voxels), len(voxels)))
+
+
 class VoxelSampler:
     """Maps float32[x, y, z] to the values of `voxels` (bool[x, y, z], not empty), in the order of `volume[voxels]`.
 

@@ -26,6 +26,7 @@ Image: TypeAlias = Any
 
 
 LEFT, RIGHT = -1, 1
+COORDINATES = ("x_mm", "y_mm", "z_mm")
 
 
 CORTEX = {"left": "CIFTI_STRUCTURE_CORTEX_LEFT", "right": "CIFTI_STRUCTURE_CORTEX_RIGHT"}
@@ -181,6 +182,10 @@ class Space(ABC):
         """How two grids differ, for an error message."""
         return f"{self.describe_grid()}, against {other.describe_grid()}."
 
+    def addresses(self) -> dict[str, np.ndarray]:
+        """Columns for a table, with a value for each voxel, by which it is found in any subject on this grid."""
+        return dict(zip(COORDINATES, self.rounded_coordinates_mm.T, strict=True))
+
     def cache_key(self) -> list[Any]:
         """Plain values that change whenever the voxels or their places do."""
         return [type(self).__name__, list(self.shape), array_digest(self.places), *self._grid_key()]
@@ -208,6 +213,10 @@ class Space(ABC):
     @abstractmethod
     def neighbours(self, radius_mm: float) -> Neighbours:
         """For each voxel, the voxels within the radius. `Spheres` is built on this."""
+
+    @abstractmethod
+    def touching(self) -> csr_array:
+        """Sparse and symmetric [voxel, voxel]: which share a face, or an edge of the mesh."""
 
     @abstractmethod
     def sampler(self, fwhm_mm: float, brain: Space) -> Sampler:

@@ -11,15 +11,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 
 from mvpa_pairs.errors import InputError
-from mvpa_pairs.geometry.lattice import (
-    LatticeNeighbours,
-    gaussian_passes,
-)
+from mvpa_pairs.geometry.lattice import LatticeNeighbours, gaussian_passes, sharing_a_face
 from mvpa_pairs.geometry.mesh import Mesh
 from mvpa_pairs.geometry.reach import FWHM_IN_SIGMAS, KERNEL_RADIUS_SD, OUTSIDE, Neighbours, Sampler
 from mvpa_pairs.geometry.sparse_reach import Filter, FilterSampler, ListedNeighbours, Patch
 from mvpa_pairs.limits import MAX_LISTED_NEIGHBOURS, refuse_over
-from mvpa_pairs.space.base import CORTEX, LEFT, RIGHT, Image, Space, array_digest
+from mvpa_pairs.space.base import COORDINATES, CORTEX, LEFT, RIGHT, Image, Space, array_digest
 from mvpa_pairs.space.volumes import VolumeSpace
 
 if TYPE_CHECKING:
@@ -157,6 +154,32 @@ class SurfaceSpace(Space):
             for centres, sizes, neighbours in self._patches(part, indices, radius_mm)
         )
         return ListedNeighbours(len(self), patches)
+
+    def touching(self) -> csr_array:
+        """Structures do not touch each other, and nor do vertices that have no mesh."""
+        from scipy.sparse import block_diag, csr_array
+
+        blocks = []
+        for part, _, indices in self._by_structure():
+            if not part.n_vertices:
+                blocks.append(sharing_a_face(indices))
+            elif part.side in self._meshes:
+                blocks.append(self._mesh(part).edges[indices][:, indices].astype(bool))
+            else:
+                blocks.append(csr_array((len(indices), len(indices)), dtype=bool))
+        return block_diag(blocks, format="csr")
+
+    def addresses(self) -> dict[str, np.ndarray]:
+        """A vertex has its number and no coordinates, which differ between the subjects' meshes."""
+        structures, vertices = np.empty(len(self), object), np.full(len(self), np.nan)
+        places = np.full((len(self), 3), np.nan)
+        for part, voxels, indices in self._by_structure():
+            structures[voxels] = part.name.removeprefix("CIFTI_STRUCTURE_").lower()
+            if part.n_vertices:
+                vertices[voxels] = indices
+            else:
+                places[voxels] = self._subcortical_mm(indices).round(3)
+        return dict(zip(COORDINATES, places.T, strict=True)) | {"vertex": vertices, "structure": structures}
 
     def sampler(self, fwhm_mm: float, brain: Space) -> Sampler:
         """Each structure is smoothed apart, and only among the places of `brain`."""
@@ -303,11 +326,15 @@ class CiftiSpace(SurfaceSpace):
         return cls(Structures(parts, VolumeSpace(mapping.volume.volume_dimensions, np.asarray(affine, float))))
 
     def _image(self, frames: np.ndarray) -> Image:
+        return self.named_image(frames, ())
+
+    def named_image(self, frames: np.ndarray, names: Sequence[str]) -> Image:
+        """An image of `frames[place]` or `frames[place, map]`. Without names, its maps are numbered."""
         from nibabel import cifti2
 
         maps = frames.reshape(len(frames), -1).T
         matrix = cifti2.Cifti2Matrix()
-        matrix.append(cifti2.ScalarAxis([str(number + 1) for number in range(len(maps))]).to_mapping(0))
+        matrix.append(cifti2.ScalarAxis(names or [str(number + 1) for number in range(len(maps))]).to_mapping(0))
         matrix.append(self.structures.cifti_map)
         # CIFTI has no place for the meshes, so they travel beside it.
         image = cifti2.Cifti2Image(maps, cifti2.Cifti2Header(matrix), extra={"grid": self.whole})

@@ -37,6 +37,9 @@ class TableSpace(Space):
     def neighbours(self, radius_mm: float) -> Neighbours:
         self._refuse()
 
+    def touching(self) -> csr_array:
+        self._refuse()
+
     def sampler(self, fwhm_mm: float, brain: Space) -> Sampler:
         self._refuse()
 

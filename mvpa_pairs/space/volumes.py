@@ -11,6 +11,7 @@ from mvpa_pairs.geometry.lattice import (
     VoxelSampler,
     gaussian_passes,
     resample_nearest,
+    sharing_a_face,
     voxel_sizes_mm,
 )
 from mvpa_pairs.geometry.reach import Neighbours, Sampler
@@ -56,6 +57,9 @@ class VolumeSpace(Space):
 
     def neighbours(self, radius_mm: float) -> Neighbours:
         return LatticeNeighbours(self._indices, self.affine, radius_mm)
+
+    def touching(self) -> csr_array:
+        return sharing_a_face(self._indices)
 
     def sampler(self, fwhm_mm: float, brain: Space) -> Sampler:
         return VoxelSampler(self.mask, self.affine, fwhm_mm)

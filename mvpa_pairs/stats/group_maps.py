@@ -2,19 +2,49 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
-from mvpa_pairs.compute import map_threads
+from mvpa_pairs.compute import map_threads, one_blas_thread
 from mvpa_pairs.errors import InputError, NotEstimable, require_whole
+from mvpa_pairs.geometry.mesh import Mesh
 from mvpa_pairs.space.base import Image, Space
 from mvpa_pairs.space.images import grid_of, values_in
 from mvpa_pairs.stats.inference import CHANCE
 
 MAP_PERMUTATIONS = 1000
-_PERMUTATIONS_IN_BATCH = 250
-_SUMS_AT_ONCE = 1_000_000
+CLUSTER_P = 0.05
+LARGEST_T = 20
+"""Subjects who agree exactly, as at a ceiling, give an infinite t. One such voxel would outweigh every cluster."""
+
+
+@dataclass(frozen=True)
+class MapTest:
+    """The outcome of `correct_map`. Each array has a value for every voxel of `space`."""
+
+    space: Space
+    t: np.ndarray
+    enhanced: np.ndarray
+    p: np.ndarray
+    """Corrected for the family-wise error. NaN where it is not to be reported."""
+    n_subjects: int
+    n_flips: int
+
+    def clusters(self, values: np.ndarray) -> pd.DataFrame:
+        """A row for each patch of touching voxels that pass, strongest first, with `values[voxel]` at its peak."""
+        from scipy.sparse.csgraph import connected_components
+
+        passed = np.flatnonzero(self.p < CLUSTER_P)
+        labels = connected_components(self.space.touching()[passed][:, passed], directed=False)[1]
+        order = np.lexsort((-self.t[passed], -self.enhanced[passed]))
+        firsts = order[np.sort(np.unique(labels[order], return_index=True)[1])]
+        peaks = passed[firsts]
+        at_peaks = {"p": self.p, "value": values, **self.space.addresses()}
+        sizes = np.bincount(labels)[labels[firsts]]
+        return pd.DataFrame({"n_voxels": sizes} | {name: column[peaks] for name, column in at_peaks.items()})
 
 
 def group_accuracy_map(
@@ -27,7 +57,7 @@ def group_accuracy_map(
     images : list of images
         One map of accuracies for each subject, NaN outside their ROI, all on one grid.
     n_permutations : int
-        The number of sign flips.
+        The number of sign flips. If the subjects allow no more than this, each is taken once.
     seed : int
         Fixes the sign flips.
     n_jobs : int
@@ -36,8 +66,9 @@ def group_accuracy_map(
     Returns
     -------
     accuracy, p : images
-        The mean accuracy, and its one-sided p, family-wise corrected by sign flips of the largest t. Both are NaN
-        except where at least half of the subjects, and at least two, have an accuracy.
+        The mean accuracy, and its one-sided p, corrected for the family-wise error by sign flips of the t-map after
+        threshold-free cluster enhancement. Vertices form clusters only where the images have a mesh. Both maps are
+        NaN except where at least half of the subjects, and at least two, have an accuracy.
 
     Examples
     --------
@@ -73,8 +104,13 @@ def group_map(
     >>> maps = [each.to_image(mp.model_searchlight(each, models)["animacy"]) for each in subjects]  # doctest: +SKIP
     >>> mean, p = mp.group_map(maps, null=0)  # doctest: +SKIP
     """
-    require_whole("n_permutations", n_permutations, 1)
-    require_whole("seed", seed, 0)
+    space, values = shared_voxels(images)
+    tested = correct_map(space, values - null, n_permutations, seed, n_jobs)
+    return space.to_image(np.nanmean(values, axis=0)), space.to_image(tested.p)
+
+
+def shared_voxels(images: Sequence[Image], meshes: Mapping[str, Mesh] | None = None) -> tuple[Space, np.ndarray]:
+    """The voxels that enough of the subjects' maps have, and their values[subject, voxel]."""
     if len(images) < 2:
         raise NotEstimable("A group map needs at least two subjects.")
     grid = grid_of(images[0])
@@ -83,10 +119,9 @@ def group_map(
     tested = sum(np.isfinite(_one_map(image, grid)).astype(int) for image in images) >= max(2, len(images) / 2)
     if not np.any(tested):
         raise NotEstimable("No voxel has a searchlight score in at least half of the subjects, and in two or more.")
-    space = grid.subset(np.asarray(tested))
+    space = grid.with_meshes(meshes or grid.meshes).subset(np.asarray(tested))
     values = np.array([_one_map(image, space) for image in images], dtype=float)
-    p = _family_wise_p(np.nan_to_num(values - null), n_permutations, seed, n_jobs)
-    return space.to_image(np.nanmean(values, axis=0)), space.to_image(p)
+    return space, np.where(np.isfinite(values), values, np.nan)
 
 
 def _one_map(image: Image, space: Space) -> np.ndarray:
@@ -96,27 +131,39 @@ def _one_map(image: Image, space: Space) -> np.ndarray:
     return values
 
 
-def _family_wise_p(above_null: np.ndarray, n_permutations: int, seed: int, n_jobs: int) -> np.ndarray:
-    """[voxel], from [subject, voxel]. A subject who lacks a voxel is at zero there, which no sign flip changes."""
-    p = np.ones(above_null.shape[1])
-    varies = above_null.any(axis=0)
-    if not varies.any():
-        return p
-    # No flip changes a voxel's sum of squares, so its t rises with the sum of these scores, alike in all voxels.
-    scores = above_null[:, varies] / np.linalg.norm(above_null[:, varies], axis=0)
-    batches = range(0, n_permutations, _PERMUTATIONS_IN_BATCH)
-    signs = np.vstack([_sign_flips(len(scores), seed, start) for start in batches])[:n_permutations]
-    step = max(1, _SUMS_AT_ONCE // n_permutations)
-    blocks = [scores[:, start : start + step] for start in range(0, scores.shape[1], step)]
-    largest = np.sort(np.max(map_threads(lambda block: (signs @ block).max(axis=1), blocks, n_jobs), axis=0))
-    # Few subjects have few sign patterns, so many permutations tie with the data. Rounding must not break those ties.
-    as_large = n_permutations - np.searchsorted(largest, scores.sum(axis=0) - 1e-12)
-    p[varies] = (as_large + 1) / (n_permutations + 1)
-    return p
+def correct_map(
+    space: Space, effects: np.ndarray, n_permutations: int = MAP_PERMUTATIONS, seed: int = 0, n_jobs: int = 1
+) -> MapTest:
+    """Where `effects[subject, voxel]` lie above zero. NaN counts as zero, which no sign flip changes."""
+    from mvpa_pairs.stats.enhancement import enhance
+
+    require_whole("n_permutations", n_permutations, 1)
+    require_whole("seed", seed, 0)
+    n, graph, effects = len(effects), space.touching(), np.nan_to_num(effects)
+    starts, columns = graph.indptr.astype(np.int32), graph.indices.astype(np.int32)
+    # No flip changes a voxel's sum of squares, so its t follows from the sum of these scores alone.
+    lengths = np.linalg.norm(effects, axis=0)
+    scores = (effects / np.where(lengths > 0, lengths, 1)).astype(np.float32)
+
+    def t_of(signs: np.ndarray) -> np.ndarray:
+        total = signs @ scores
+        return (total * np.sqrt((n - 1) / np.maximum(n - total**2, 1e-12))).clip(-LARGEST_T, LARGEST_T)
+
+    flips = _sign_flips(n, n_permutations, seed)
+    largest = np.sort(map_threads(lambda signs: enhance(t_of(signs), starts, columns).max(), list(flips), n_jobs))
+    with one_blas_thread():
+        t = t_of(flips[0])
+    observed = enhance(t, starts, columns)
+    # Equal scores make flips tie with the data. Rounding must not break those ties.
+    p = 1 - np.searchsorted(largest, observed * (1 - 1e-4)) / len(flips)
+    return MapTest(space, t, observed, p, n, min(2**n, n_permutations))
 
 
-def _sign_flips(n_subjects: int, seed: int, start: int) -> np.ndarray:
-    """[permutation, subject]: those that nilearn's `permuted_ols` draws for one more row, so its p can be compared."""
-    seeds = np.random.RandomState(np.random.SeedSequence([seed, start]).generate_state(1)[0])
-    rng = np.random.RandomState(seeds.randint(1, np.iinfo(np.int32).max - 1))
-    return np.cumprod(2.0 * rng.randint(2, size=(_PERMUTATIONS_IN_BATCH, n_subjects + 1)) - 1, axis=0)[:, :-1]
+def _sign_flips(n_subjects: int, n_permutations: int, seed: int) -> np.ndarray:
+    """[flip, subject], of which the first leaves the data as they are."""
+    if 2**n_subjects <= n_permutations:
+        flipped = np.indices([2] * n_subjects).reshape(n_subjects, -1).T
+    else:
+        flipped = np.random.default_rng(seed).integers(2, size=(n_permutations + 1, n_subjects))
+        flipped[0] = 0
+    return np.ascontiguousarray(1 - 2 * flipped, np.float32)

@@ -10,6 +10,7 @@ import mvpa_pairs as mp
 from mvpa_pairs.geometry.reach import OUTSIDE
 from mvpa_pairs.searchlights.sphere_blocks import sphere_blocks
 from mvpa_pairs.space.images import as_space, frames_of, grid_of
+from mvpa_pairs.stats.group_maps import correct_map
 from tests.decoding.reference import random_patterns
 from tests.surfaces.sheets import MESHES, N_LEFT, N_VERTICES, cifti_image, geodesic_distances, surface_image
 
@@ -110,12 +111,24 @@ def test_masks_of_another_kind_or_size_are_refused(grayordinates):
     assert grid_of(left).hemispheres.tolist() == [-1] * N_LEFT
 
 
-def test_group_maps_on_a_surface_equal_those_of_the_same_numbers_in_a_volume():
-    maps = np.random.default_rng(0).uniform(0.4, 0.9, (6, N_VERTICES)).astype(np.float32)
-    on_surface = mp.group_accuracy_map([surface_image(each) for each in maps], 50)
-    in_volume = mp.group_accuracy_map([nib.Nifti1Image(each[:, None, None], np.eye(4)) for each in maps], 50)
-    for ours, theirs in zip(on_surface, in_volume, strict=True):
-        np.testing.assert_array_equal(frames_of(ours), theirs.get_fdata().ravel())
+def test_clusters_follow_the_mesh_and_do_not_cross_a_sulcus():
+    # The two banks' outer rows are 2 mm apart in space, and at the far ends of the sheet.
+    banks = np.isin(np.arange(N_VERTICES), [*range(16), *range(N_LEFT - 8, N_LEFT), *range(N_LEFT, N_LEFT + 24)])
+    effects = banks * np.arange(1, 9)[:, None]
+    tested = correct_map(as_space(CORTEX), effects)
+    clusters = tested.clusters(effects.mean(axis=0))
+    assert clusters.n_voxels.tolist() == [24, 16, 8]
+    assert clusters.structure.tolist() == ["cortex_right", "cortex_left", "cortex_left"]
+    assert clusters.vertex.tolist() == [0, 0, N_LEFT - 8]
+    assert tested.enhanced[0] == pytest.approx(np.sqrt(16) * tested.t[0] ** 3 / 3, rel=0.02)
+    p = mp.group_map([surface_image(np.float32(each)) for each in effects], 0)[1]
+    np.testing.assert_allclose(frames_of(p), tested.p)
+
+
+def test_without_a_mesh_only_the_voxels_of_one_structure_form_clusters():
+    grid = grid_of(cifti_image(np.ones((1, N_VERTICES - 16 + 54))))
+    sizes = correct_map(grid, np.ones((6, len(grid)))).clusters(np.ones(len(grid))).n_voxels
+    assert sizes.tolist() == [27, 27] + [1] * (N_VERTICES - 16)
 
 
 def test_sums_in_blocks_are_those_over_the_neighbourhoods(monkeypatch):

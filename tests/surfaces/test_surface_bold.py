@@ -153,6 +153,9 @@ def test_a_gifti_study_gives_its_planted_betas_and_maps_that_nilearn_opens(tmp_p
     np.testing.assert_array_equal(np.concatenate(list(map(load_surf_data, files))), frames_of(results.image(row)))
     assert frames_of(results.image(row)).mean() > 0.9
     assert nib.load(files[1]).meta["AnatomicalStructurePrimary"] == "CortexRight"
+    assert [array.meta["Name"] for array in nib.load(files[1]).darrays] == [
+        files[1].name.split(".")[0].replace("_hemi-R", "")
+    ]
 
 
 def test_a_cifti_study_keeps_its_subcortex_and_gets_group_maps(tmp_path):
@@ -164,7 +167,8 @@ def test_a_cifti_study_keeps_its_subcortex_and_gets_group_maps(tmp_path):
         results.patterns("02", "view").mean_over_runs(), planted(len(grayordinates())), atol=0.05
     )
     maps = [nib.load(path) for path in tmp_path.glob("out/sub-*/func/*_searchlight.dscalar.nii")]
-    mean = nib.load(next(tmp_path.glob("out/group/*stat-accuracy*.dscalar.nii")))
+    mean = nib.load(next(tmp_path.glob("out/group/*stat-accuracy_*.dscalar.nii")))
+    assert list(mean.header.get_axis(0).name) == ["accuracy, view, brain"]
     assert len(maps) == 2 and mean.header.get_axis(1) == grayordinates()
     np.testing.assert_allclose(mean.get_fdata(), np.mean([each.get_fdata() for each in maps], axis=0), atol=1e-6)
 

@@ -19,21 +19,23 @@ from mvpa_pairs.space.volumes import VolumeSpace
 _WRITE_BUFFER_BYTES = 2**16
 
 
-def write_image(image: Image, path: Path) -> list[Path]:
+def write_image(image: Image, path: Path, names: Sequence[str] = ()) -> list[Path]:
     """Write an image in the format of its space, and return its files. Their extension replaces that of `path`.
 
     A volume is a .nii.gz, and CIFTI a .dscalar.nii. A surface is a GIFTI file for each hemisphere, the left first.
+    These last two hold the `names` of their maps, which a viewer shows. One map is by default named after its file.
     """
     from mvpa_pairs.io.surfaces.gifti import gifti_bytes
 
     grid = grid_of(image)
+    if isinstance(grid, SurfaceSpace) and (frames := frames_of(image)).ndim == 1:
+        names = names or [with_format(path, "").name]
     if isinstance(grid, CiftiSpace):
-        files = {with_format(path, ".dscalar.nii"): image.to_bytes()}
+        files = {with_format(path, ".dscalar.nii"): grid.named_image(frames, names).to_bytes()}
     elif isinstance(grid, SurfaceSpace):
-        frames = frames_of(image)
         extension = ".shape.gii" if frames.ndim == 1 else ".func.gii"
         sides = grid.by_hemisphere(frames.reshape(len(grid), -1))
-        files = {with_format(path, extension, side): gifti_bytes(maps.T, side) for side, maps in sides.items()}
+        files = {with_format(path, extension, side): gifti_bytes(maps.T, side, names) for side, maps in sides.items()}
     else:
         files = {with_format(path, ".nii.gz"): nifti_gz_bytes(image)}
     for file, content in files.items():
@@ -41,10 +43,10 @@ def write_image(image: Image, path: Path) -> list[Path]:
     return list(files)
 
 
-def write_maps(space: Space, maps: Sequence[np.ndarray], path: Path) -> list[Path]:
+def write_maps(space: Space, maps: Sequence[np.ndarray], path: Path, names: Sequence[str] = ()) -> list[Path]:
     """As `write_image`, for maps of float32[voxel]. The places outside the space are NaN."""
     if not isinstance(space, VolumeSpace):
-        return write_image(space.to_image(np.transpose(maps)), path)
+        return write_image(space.to_image(np.transpose(maps)), path, names)
     path = with_format(path, ".nii.gz")
     write_volumes(nifti_header(space, len(maps), np.float32), space, maps, np.nan, path)
     return [path]

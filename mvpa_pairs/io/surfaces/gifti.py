@@ -1,7 +1,7 @@
 """A GIFTI file's maps, one at a time. nibabel holds a whole file at once, and packs and unpacks it slowly."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -60,15 +60,13 @@ def stream_gifti(path: Path, header: GiftiHeader) -> Iterator[np.ndarray]:
         yield values
 
 
-def gifti_bytes(maps: np.ndarray, side: str) -> bytes:
-    """A GIFTI file of `maps[map, vertex]` on the "left" or "right" cortex, in float32."""
+def gifti_bytes(maps: np.ndarray, side: str, names: Sequence[str] = ()) -> bytes:
+    """A GIFTI file of `maps[map, vertex]` on the "left" or "right" cortex, in float32, with their names if given."""
     import pybase64
 
     root = ElementTree.Element("GIFTI", Version="1.0", NumberOfDataArrays=str(len(maps)))
-    entry = ElementTree.SubElement(ElementTree.SubElement(root, "MetaData"), "MD")
-    ElementTree.SubElement(entry, "Name").text = "AnatomicalStructurePrimary"
-    ElementTree.SubElement(entry, "Value").text = f"Cortex{side.title()}"
-    for values in maps:
+    _add_metadata(root, "AnatomicalStructurePrimary", f"Cortex{side.title()}")
+    for number, values in enumerate(maps):
         array = ElementTree.SubElement(
             root,
             "DataArray",
@@ -82,9 +80,17 @@ def gifti_bytes(maps: np.ndarray, side: str) -> bytes:
             ExternalFileName="",
             ExternalFileOffset="0",
         )
+        if names:
+            _add_metadata(array, "Name", names[number])
         packed = b"".join(deflated([values.astype("<f4").tobytes()], ZLIB))
         ElementTree.SubElement(array, "Data").text = pybase64.b64encode_as_string(packed)
     return ElementTree.tostring(root, encoding="UTF-8", xml_declaration=True)
+
+
+def _add_metadata(element: ElementTree.Element, name: str, value: str) -> None:
+    entry = ElementTree.SubElement(ElementTree.SubElement(element, "MetaData"), "MD")
+    ElementTree.SubElement(entry, "Name").text = name
+    ElementTree.SubElement(entry, "Value").text = value
 
 
 def _plain_maps(path: Path) -> Iterator[np.ndarray]:

@@ -14,7 +14,6 @@ from mvpa_pairs.report.figures.plots.matrices import matrices_per_page
 from mvpa_pairs.report.sections.parts import ReportSection, Topic, figures_of
 from mvpa_pairs.report.text.narrator import Narrator, each_mean
 from mvpa_pairs.similarity.model_rdms import distance_matrix
-from mvpa_pairs.stats.group_maps import MAP_PERMUTATIONS
 from mvpa_pairs.stats.scores import KEYS, mean_by
 from mvpa_pairs.study.analyses import similarity as analysis
 from mvpa_pairs.study.analyses.decoding import runs_shown
@@ -54,10 +53,6 @@ In {{ listed(mapped_rois, 16) }}, the mean distance
 {{ "and each model's correlation were" if tables.model_fits | length else "was" }} also computed
 within {{ "%g" % settings.searchlight.radius_mm }} mm
 of every voxel ({{ cite("Kriegeskorte et al., 2006") }}), without noise normalisation.
-{% if group_maps %}
-These maps were tested against zero, one-sided, and the family-wise error in each map and ROI was controlled by the
-largest t of {{ "{:,}".format(map_permutations) }} sign flips ({{ cite("Nichols & Holmes, 2002") }}).
-{% endif %}
 {% endif %}
 """
 
@@ -128,8 +123,6 @@ def _facts(results: Results) -> dict[str, Any]:
         "normalised": settings["rsa"].get("noise_normalisation", settings["decoding"]["noise_normalisation"]),
         "conditions_apart": any((shown.T.astype(int) @ shown < 2).any() for shown in runs_shown(results)),
         "mapped_rois": list(files.roi[files.kind == analysis.DISTANCE_MAPS.subject].unique()),
-        "group_maps": (files.kind == analysis.DISTANCE_MAPS.p).any(),
-        "map_permutations": MAP_PERMUTATIONS,
     }
 
 

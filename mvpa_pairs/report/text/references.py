@@ -1,11 +1,6 @@
 """The works that the methods text can cite. It lists only those that it does."""
 
 REFERENCES = {
-    "Abraham et al., 2014": (
-        "Abraham, A., Pedregosa, F., Eickenberg, M., Gervais, P., Mueller, A., Kossaifi, J., Gramfort, A., Thirion, "
-        "B., & Varoquaux, G. (2014). Machine learning for neuroimaging with scikit-learn. Frontiers in "
-        "Neuroinformatics, 8, 14. https://doi.org/10.3389/fninf.2014.00014"
-    ),
     "Allefeld et al., 2016": (
         "Allefeld, C., Görgen, K., & Haynes, J.-D. (2016). Valid population inference for information-based imaging: "
         "From the second-level t-test to prevalence inference. NeuroImage, 141, 378–392. "
@@ -75,6 +70,11 @@ REFERENCES = {
     "Ross et al., 2014": (
         "Ross, D. A., Deroche, M., & Palmeri, T. J. (2014). Not just the norm: Exemplar-based models also predict face "
         "aftereffects. Psychonomic Bulletin & Review, 21(1), 47–70. https://doi.org/10.3758/s13423-013-0449-5"
+    ),
+    "Smith & Nichols, 2009": (
+        "Smith, S. M., & Nichols, T. E. (2009). Threshold-free cluster enhancement: Addressing problems of smoothing, "
+        "threshold dependence and localisation in cluster inference. NeuroImage, 44(1), 83–98. "
+        "https://doi.org/10.1016/j.neuroimage.2008.03.061"
     ),
     "Walther et al., 2016": (
         "Walther, A., Nili, H., Ejaz, N., Alink, A., Kriegeskorte, N., & Diedrichsen, J. (2016). Reliability of "

@@ -24,6 +24,7 @@ ANALYSIS_NAMES = (
     "searchlight",
     "synthetic",
     "similarity",
+    "group_maps",
     "controls",
 )
 

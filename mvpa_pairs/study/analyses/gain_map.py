@@ -26,7 +26,7 @@ GAIN_KINDS = ("group_gain", "group_gain_low", "group_gain_high")
 
 GAIN_SPHERES = ResultTable("gain_spheres", ("task", "roi"), ("n_spheres", "n_above_average", "n_below_sum", "n"))
 
-_STATS = ("gain", "gainLow", "gainHigh")
+_STATS = ("gain", "gain low", "gain high")
 _MOMENTS = "gain_moments"
 _STEP = "gain map"
 

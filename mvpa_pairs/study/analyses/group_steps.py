@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,12 +48,17 @@ class GroupStep(Step):
         if not is_template(self._space_label):
             raise NotEstimable("The subjects are not known to share a template. [input] space can name one.")
 
-    def save_map(self, image: Image, kind: str, stat: str, name: str = "") -> None:
-        """Write an image of this step's task and ROI into group/, and list it in files.tsv."""
+    def save_map(self, image: Image, kind: str, holds: str, name: str = "") -> None:
+        """Write an image of this step's task and ROI into group/, and list it in files.tsv.
+
+        `holds` says in a few words of ours what its values are, which its file's name and its map's name repeat.
+        """
         task, roi = (file_label(self._where[key]) for key in ("task", "roi"))
         label = f"_label-{file_label(name)}" if name else ""
+        stat = re.sub(r" (\w)", lambda start: start[1].upper(), holds)
+        title = ", ".join(filter(None, [holds, name, self._where["task"], self._where["roi"]]))
         path = self._out / "group" / f"task-{task}{label}_desc-{roi}_stat-{stat}_statmap.nii.gz"
-        self._output.save_image(image, path, self._out, kind=kind, name=name)
+        self._output.save_image(image, path, self._out, map_names=[title], kind=kind, name=name)
 
 
 @dataclass(frozen=True)
@@ -71,6 +77,13 @@ class Group:
     n_jobs: int
     participants: Participants | None = None
     """The groups and covariates of `subjects`."""
+
+    @property
+    def meshes(self) -> dict[str, list[Path]]:
+        """The first subject's files, if any. On a template, all subjects' meshes join the same vertices."""
+        files = self.tables[FILES.name]
+        rows = files[files.kind == "mesh"].drop_duplicates("name")
+        return {side: [inside(self.out, path)] for side, path in zip(rows["name"], rows.path, strict=True)}
 
     def files(self, kind: str, name: str = "") -> Iterator[tuple[dict[str, str], dict[str, Path]]]:
         """For each task and ROI: those two names, and the subjects' files of one kind and name."""

@@ -39,7 +39,7 @@ from mvpa_pairs.tables import IN_ROI, ResultTable
 _FITS = ("sum_intercept", "sum_slope", "sum_r2", "weighted_intercept", "max_weight", "min_weight", "weighted_r2")
 CLUSTERS = ResultTable("clusters", IN_ROI, ("rank", "accuracy", *_FITS, "x_mm", "y_mm", "z_mm"))
 WEIGHTS_UNCORRECTED = ResultTable("weights_uncorrected", (*IN_ROI, "term"), ("value",))
-ACCURACY_MAPS = MapKind("searchlight", "group_accuracy", "group_p_fwe", ("accuracy", "pFWE"), CHANCE)
+ACCURACY_MAPS = MapKind("searchlight", "group_accuracy", "group_p_fwe", "accuracy", CHANCE)
 BEST_CENTRES = "best_centres"
 """Kept for later steps: the voxel at the centre of each of the best clusters."""
 

@@ -39,8 +39,8 @@ MODEL_FITS = ResultTable(
     "model_fits", (*IN_ROI, "model"), ("correlation", "ceiling_low", "ceiling_high", "n_distances")
 )
 
-DISTANCE_MAPS = MapKind("distance", "group_distance", "group_distance_p_fwe", ("distance", "distancePFWE"), 0)
-MODEL_MAPS = MapKind("model_fit", "group_model_fit", "group_model_fit_p_fwe", ("r", "rPFWE"), 0)
+DISTANCE_MAPS = MapKind("distance", "group_distance", "group_distance_p_fwe", "distance", 0)
+MODEL_MAPS = MapKind("model_fit", "group_model_fit", "group_model_fit_p_fwe", "model fit", 0)
 
 ABOVE_ZERO = "Distances against zero"
 MODELS_ABOVE_ZERO = "Model fits against zero"

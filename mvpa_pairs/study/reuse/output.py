@@ -1,6 +1,6 @@
 """What a step makes: rows for the results tables, and files."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -38,10 +38,17 @@ class Output:
         self.add(FILES, [{"path": path.relative_to(out).as_posix(), **row} for path, row in rows.items()])
 
     def save_image(
-        self, image: Image, path: Path, out: Path, sidecar: dict[str, Any] | None = None, **row: str
+        self,
+        image: Image,
+        path: Path,
+        out: Path,
+        sidecar: dict[str, Any] | None = None,
+        map_names: Sequence[str] = (),
+        **row: str,
     ) -> Path:
         """Returns the file that is listed, whose extension is that of the image's format."""
-        first, *others = write_image(image, path)
+        map_names = map_names or [", ".join(volume) for volume in (sidecar or {}).get("Volumes", ())]
+        first, *others = write_image(image, path, map_names)
         self.list_file(first, out, **row)
         self.files += others
         if sidecar:
