@@ -80,6 +80,18 @@ def test_each_group_map_is_of_its_own_subjects_maps(results, kind, name, mean, p
         np.testing.assert_allclose(image.get_fdata(), expected.get_fdata(), atol=1e-6)
 
 
+def test_each_corrected_map_has_its_row_and_its_measure_in_its_name(results):
+    tests = results.tables["map_tests"].set_index(["measure", "name"])
+    for kind, name, measure, stat in [
+        ("group_p_fwe", "a b", "accuracy", "accuracyPFWE"),
+        ("group_model_fit_p_fwe", "size", "model fit", "modelFitPFWE"),
+    ]:
+        (image,) = maps(results, kind, name)
+        assert f"_stat-{stat}_" in image.get_filename()
+        assert tests.p[measure, name] == pytest.approx(np.nanmin(image.get_fdata()))
+        assert tests.n_flips[measure, name] == 2 ** len(results.subjects)
+
+
 def test_models_are_tested_and_compared_only_on_the_same_distances(results):
     fits = mp.compare_models(results.tables["distances"], MODELS).pivot(index="subject", columns="model")
     tests = results.tables["stats"].set_index(["family", "effect"]).p

@@ -17,7 +17,6 @@ from mvpa_pairs.report.sections.parts import (
     response_unit,
 )
 from mvpa_pairs.report.text.narrator import Narrator, each_mean
-from mvpa_pairs.stats.group_maps import MAP_PERMUTATIONS
 from mvpa_pairs.stats.scores import MAX_WEIGHT, TERM_LABELS, mean_by
 from mvpa_pairs.study.analyses import searchlight as analysis
 from mvpa_pairs.study.analyses.searchlight import CLUSTERS
@@ -114,8 +113,6 @@ def _facts(results: Results) -> dict[str, Any]:
         "sum_model": clusters.sum_slope.notna().any(),
         "weighted_model": clusters.max_weight.notna().any(),
         "named_maps": [name for name in files["name"][files.kind == analysis.ACCURACY_MAPS.subject].unique() if name],
-        "group_map": (files.kind == analysis.ACCURACY_MAPS.p).any(),
-        "map_permutations": MAP_PERMUTATIONS,
     }
 
 
