@@ -40,14 +40,6 @@ The map {{ name }} was the mean accuracy over
 {{ listed(settings.searchlight.maps[name] | map("join", " against ") | list) }}.
 {% endfor %}
 
-{% if group_map %}
-Searchlight accuracy was tested against chance, one-sided, in the voxels where at least half of the subjects, and at
-least two, had a score.
-The family-wise error in each {{ "map and ROI" if named_maps else "ROI" }} was controlled
-by the largest t of {{ "{:,}".format(map_permutations) }} sign flips
-({{ cite("Nichols & Holmes, 2002") }}), through nilearn ({{ cite("Abraham et al., 2014") }}).
-{% endif %}
-
 {% if sum_model or weighted_model %}
 The published regressions ({{ cite("MacEvoy & Epstein, 2009", "Baeck et al., 2013") }}) were fitted in each voxel,
 across the pairs,
