@@ -30,8 +30,8 @@ def write_run_betas(patterns: Patterns, run: int, path: Path, voxels: Space | No
     maps = list(compress(patterns.values[run], shown))
     if voxels is not None and not (keep := space.inside(voxels)).all():
         space, maps = space.subset(keep), [each[keep] for each in maps]
-    files = write_maps(space, maps, path)
     conditions = list(compress(patterns.conditions, shown))
+    files = write_maps(space, maps, path, conditions)
     description = "One volume for each of Conditions. Voxels that were not analysed are NaN."
     write_json({"Description": description, "Conditions": conditions}, sidecar_of(path))
     return [*files, sidecar_of(path)]
