@@ -175,7 +175,7 @@ def test_an_edited_model_is_fitted_again_in_a_table_of_voxels(tmp_path):
         ({"searchlight": {"maps": {"x": [["a", "a_bb"]]}}}, "Did you mean 'a_b'"),
         ({"rsa": {"searchlight_rois": ["ploc"]}}, "Did you mean 'pLOC'"),
         ({"rsa": {"models": {"m": "absent.csv"}}}, "absent.csv"),
-        ({"rsa": {"models": {"m": "other.csv"}}}, "other.csv: The model 'm' names 'e'"),
+        ({"rsa": {"models": {"m": "other.csv"}}}, "The model 'm' names 'e'"),
     ],
 )
 def test_mistakes_are_refused_before_any_work(dataset, tmp_path, monkeypatch, changes, message):

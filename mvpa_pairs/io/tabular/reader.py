@@ -86,7 +86,7 @@ def _text_cells(path: Path, keys: set[str], is_matrix: bool) -> pd.DataFrame:
 
 def _layout(top: list[str], keys: set[str], is_matrix: bool) -> tuple[str, int, int]:
     """The separator, the place of the header, and the greatest number of cells in a row."""
-    layouts = []
+    layouts: list[tuple[tuple[int, bool, int], str, int, list[list[str]]]] = []
     for separator in (s for s in _SEPARATORS if s == "\t" or any(s in line for line in top)):
         rows = [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in top]
         (matches, size), start = _find_header(rows, keys)
