@@ -119,7 +119,9 @@ def _analyse(ready: Readiness, n_jobs: int, announce: Callable[[str], None]) -> 
             sizes.append({"roi": data.roi, "n_voxels": data.patterns.n_voxels if data.patterns else 0, **data.lost})
             if data.patterns is not None:
                 design = designs(tuple(data.patterns.conditions))
-                rois.append(Roi(task, data.roi, data.patterns, data.residuals, design, plan.space, folder))
+                rois.append(
+                    Roi(task, data.roi, data.patterns, data.residuals, design, plan.space, folder, data.resized)
+                )
         analyse_rois(saved_as, rois, [analysis.in_roi for analysis in ANALYSES], steps, n_jobs)
         _count_voxels(overview, pd.DataFrame(sizes), task=task, roi=saved_as)
     for planned in plan.tasks:

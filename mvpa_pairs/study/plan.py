@@ -100,3 +100,5 @@ class RoiData:
     """The voxels that it lost, by the column of rois.tsv that counts them."""
     shares: str = ""
     """The name of the files that it shares with other ROIs, as the parcels of an atlas do."""
+    resized: dict[int, Patterns] = field(default_factory=dict)
+    """Its patterns at each further size that its `n_voxels` lists."""

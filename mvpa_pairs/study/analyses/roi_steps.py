@@ -55,6 +55,8 @@ class Roi:
     space_label: str | None
     """The BIDS label of the space that the data are in."""
     folder: SubjectFolder
+    resized: dict[int, Patterns] = field(default_factory=dict)
+    """Its patterns at each further size that its `n_voxels` lists."""
     kept: dict[str, Any] = field(default_factory=dict)
     """What earlier steps have passed on."""
     calls: dict[str, _Call] = field(default_factory=dict)

@@ -15,6 +15,7 @@ from mvpa_pairs.study.config.section import Names, Section
 
 MOST_ROIS_APART = 50
 """Each ROI's own masks and maps are images of the whole grid, which for many take far longer than the analyses."""
+MOST_SIZES = 20
 
 
 def _as_labels(value: object) -> list[object]:
@@ -26,6 +27,18 @@ def _as_labels(value: object) -> list[object]:
 
 Labels = Annotated[list[int | str], BeforeValidator(_as_labels)]
 """One of an atlas's numbers or names, or a list of them."""
+
+
+def _as_sizes(value: object) -> object:
+    sizes = value if isinstance(value, list) else [value]
+    if not (sizes and all(type(size) is int and size > 0 for size in sizes) and len(set(sizes)) == len(sizes)):
+        raise ValueError("Give a whole number above 0, or a list of different ones, as in [50, 100, 200].")
+    if len(sizes) > MOST_SIZES:
+        raise ValueError(f"An ROI may have at most {MOST_SIZES} sizes.")
+    return value
+
+
+Sizes = Annotated[int | list[int], BeforeValidator(_as_sizes)]
 
 
 def _only_subject_varies(template: str) -> str:
@@ -74,7 +87,12 @@ class RoiSection(Section):
     within: Files | None = None
     hemisphere: Literal["left", "right"] | None = None
     exclude: Names = Field(default_factory=list)
-    n_voxels: int | None = Field(default=None, ge=1)
+    n_voxels: Sizes | None = None
+
+    @property
+    def sizes(self) -> list[int]:
+        """`n_voxels`: that of the ROI, and then those that show how the rule depends on its size."""
+        return [self.n_voxels] if isinstance(self.n_voxels, int) else self.n_voxels or []
 
     @property
     def search_region(self) -> str | None:
@@ -109,6 +127,8 @@ class RoiSection(Section):
             raise ValueError(f"An ROI needs exactly one of contrast, t_map, mask and union, but has {found}.")
         if self.n_voxels and not (self.contrast or self.t_map):
             raise ValueError("n_voxels keeps the highest t values, so it needs a contrast or a t_map.")
+        if self.each_label and len(self.sizes) > 1:
+            raise ValueError("With each_label, n_voxels is one number. Give a parcel its own section to vary its size.")
         if self.t_map and self.threshold is None and not self.n_voxels:
             raise ValueError("A t_map needs a threshold (the t value to exceed), n_voxels, or both.")
         if self.threshold is not None and not (self.t_map or self.mask):

@@ -48,6 +48,8 @@ class RoiMasks:
         By the text of each localizer contrast.
     localizer_findings : list of RunFindings
         What showed in the voxels of each localizer run.
+    resized : dict of dict
+        For each ROI that lists several `n_voxels`, its mask at each of the further ones.
     """
 
     masks: dict[str, Space]
@@ -55,6 +57,7 @@ class RoiMasks:
     lost: dict[str, dict[str, int]] = field(default_factory=dict)
     t_maps: dict[str, Image] = field(default_factory=dict)
     localizer_findings: Sequence[RunFindings] = ()
+    resized: dict[str, dict[int, Space]] = field(default_factory=dict)
 
 
 def define_rois(
@@ -78,6 +81,10 @@ def define_rois(
     places: dict[str, np.ndarray] = {}
     names: dict[str, list[str]] = {}
     lost: dict[str, dict[str, int]] = {}
+    resized: dict[str, dict[int, Space]] = {}
+
+    def part_of_brain(places: np.ndarray) -> Space:
+        return brain.subset(np.searchsorted(brain.places, places))
 
     def voxels_of(name: str) -> np.ndarray:
         """An ROI, all parcels of an atlas, or a parcel, which this subject may lack."""
@@ -106,15 +113,18 @@ def define_rois(
             own = wanted.places[members]
             kept = own[in_brain[own]]
             lost[name] = {"n_outside_view": round(n_unseen), "n_outside_brain": len(own) - len(kept)}
-            places[name] = kept[most_selective(t[kept], roi.n_voxels)] if roi.n_voxels else kept
+            places[name], *others = [kept[most_selective(t[kept], size)] for size in roi.sizes] or [kept]
+            if others and config.design.pairs:
+                resized[name] = dict(zip(roi.sizes[1:], map(part_of_brain, others), strict=True))
     in_order = [name for section in config.rois for name in names[section]]
     return RoiMasks(
-        {name: brain.subset(np.searchsorted(brain.places, places[name])) for name in in_order},
+        {name: part_of_brain(places[name]) for name in in_order},
         {section: names[section] for section, roi in config.rois.items() if roi.each_label}
         | saved_together([section for section, roi in config.rois.items() if not roi.each_label], names),
         lost,
         {text: t_map.image for text, t_map in t_maps.items()},
         next((t_map.findings for t_map in t_maps.values()), ()),
+        resized,
     )
 
 

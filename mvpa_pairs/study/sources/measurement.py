@@ -35,6 +35,8 @@ from mvpa_pairs.study.rois.masks import RoiMasks, define_rois
 from mvpa_pairs.study.sources.run_quality import TaskQuality, note_spoilt_volumes
 from mvpa_pairs.tables import FILES
 
+_RESIZED = "resized_mask"
+
 
 @dataclass(frozen=True)
 class Measurement:
@@ -75,6 +77,10 @@ class Measurement:
                     image, sidecar = found.masks[roi].mask_img, {"Type": "ROI", "Description": roi}
                     path, kind = file("mask.nii.gz", desc=roi), "mask"
                 output.save_image(image, path, out, sidecar | reference, kind=kind, roi=roi)
+            for roi, by_size in found.resized.items():
+                for size, mask in by_size.items():
+                    path, sidecar = file("mask.nii.gz", label=f"top{size}", desc=roi), {"Type": "ROI"} | reference
+                    output.save_image(mask.mask_img, path, out, sidecar, kind=_RESIZED, roi=roi, name=str(size))
             for contrast, t_map in found.t_maps.items():
                 path = file("stat-t_statmap.nii.gz", contrast=contrast)
                 output.save_image(t_map, path, out, {"Contrast": contrast}, kind="t_map", name=contrast)
@@ -86,7 +92,8 @@ class Measurement:
 
         settings = list(map(config.resolved().get, ("glm", "localizer", "rois")))
         inputs = [self.content_of_runs(self.plan.localizer_runs), self.digests.by_name(self.plan.roi_files)]
-        saved = self.steps.run("ROIs", where, [settings, inputs, content_of(brain), self.plan.space], define)
+        key = [settings, inputs, content_of(brain), self.plan.space, bool(config.design.pairs)]
+        saved = self.steps.run("ROIs", where, key, define)
         if config.localizer and (checksums := saved.kept.get("checksums")):
             self._refuse_copied_runs(config.localizer.task, [run.label for run in self.plan.localizer_runs], checksums)
         masks, together, files = {}, {}, saved.tables[FILES.name]
@@ -96,7 +103,10 @@ class Measurement:
             else:
                 masks |= (numbered := read_numbered_rois(out / row.path, brain))
                 together[row.roi] = list(numbered)
-        return RoiMasks(masks, together, saved.kept["lost"])
+        resized: dict[str, dict[int, Space]] = {}
+        for row in files[files["kind"] == _RESIZED].itertuples():
+            resized.setdefault(row.roi, {})[int(row.name)] = read_mask_on_grid(out / row.path, brain)
+        return RoiMasks(masks, together, saved.kept["lost"], resized=resized)
 
     def in_masks(
         self,
@@ -114,7 +124,8 @@ class Measurement:
         if not rois.masks:
             return
         first, *others = rois.masks.values()
-        voxels = first.union(others)
+        in_rois = first.union(others)
+        voxels = in_rois.union(mask for by_size in rois.resized.values() for mask in by_size.values())
         saved = Output()
         if len(voxels):
             with self.overview.unless_too_few(step, task=task.task):
@@ -130,6 +141,10 @@ class Measurement:
         if "n_censored" in measured:
             self._refuse_copied_runs(task.task, task.run_labels, measured["checksum"])
         values = patterns.values if patterns else None
+        if patterns and rois.resized:
+            # The further sizes have no say in which runs are left out, so that listing them changes no other result.
+            judged = patterns.space.inside(in_rois)
+            values = patterns.values[..., judged] if judged.any() else None
         quality = TaskQuality(task, values, measured, self.folder.config.exclude, self.overview)
         residuals = self._residuals(saved, quality.kept_runs, patterns.n_voxels) if patterns else None
         shares = {roi: name for name, members in rois.together.items() for roi in members}
@@ -137,11 +152,16 @@ class Measurement:
             keep = patterns.space.inside(mask) if patterns else np.zeros(0, bool)
             lost, inside = rois.lost[roi] | {"n_without_data": len(mask) - int(keep.sum())}, None
             places = np.flatnonzero(keep)
+            resized = {
+                size: quality.clean(patterns.within(other))[0]
+                for size, other in rois.resized.get(roi, {}).items()
+                if patterns and len(places) and patterns.space.inside(other).any()
+            }
             if patterns and len(places):
                 inside, tame = quality.clean(patterns.within(keep), overwrite=len(rois.masks) == 1 or not keep.all())
                 lost["n_wild"], places = len(places) - inside.n_voxels, places[tame]
             own_residuals = residuals and residuals.within(places)
-            yield RoiData(task.task, roi, quality.run_labels, inside, own_residuals, lost, shares.get(roi, ""))
+            yield RoiData(task.task, roi, quality.run_labels, inside, own_residuals, lost, shares.get(roi, ""), resized)
 
     def _residuals(self, saved: Output, kept_runs: np.ndarray, n_voxels: int) -> SavedResiduals | None:
         if not (paths := list(compress((path for path in saved.files if path.match("*_residuals.npy")), kept_runs))):
