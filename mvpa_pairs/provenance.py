@@ -13,7 +13,7 @@ _PACKAGE = Path(__file__).parent
 _SOURCE = (".py", ".html", ".md", ".css", ".js")
 # The libraries that can change a result.
 OF_EVERY_STEP = ("numpy", "scipy", "pandas", "numba", "nibabel", "nilearn")
-OF_SOME_STEPS = ("statsmodels", "contourpy")
+OF_SOME_STEPS = ("contourpy",)
 OF_FIGURES = ("matplotlib", "pillow")
 OF_TEXTS = ("jinja2",)
 

@@ -25,6 +25,7 @@ from mvpa_pairs.report.page.roi_table import roi_table
 from mvpa_pairs.report.page.tables import family_tables, planned_table
 from mvpa_pairs.report.results_text import write_results_text
 from mvpa_pairs.report.sections.parts import Topic
+from mvpa_pairs.report.sections.planned import planned_figures
 from mvpa_pairs.report.shown_rois import with_shown_rois
 from mvpa_pairs.report.text.finding import finding
 from mvpa_pairs.study.analyses.catalogue import load_results
@@ -72,7 +73,8 @@ def _write(whole: Results, n_jobs: int) -> Path:
     page = results.folder / "report.html"
     remove_ours([page])
     contents, maps, checks = topics(results), parcel_maps(whole), quality_figures(results)
-    figures = [*maps, *(figure for topic in contents for figure in topic.figures), *checks]
+    cell_means = planned_figures(whole)
+    figures = [*cell_means, *maps, *(figure for topic in contents for figure in topic.figures), *checks]
     with drawing(figures, results.folder / "figures", results.simulated, n_jobs) as pages:
         if whole.format_version == FORMAT_VERSION:
             write_methods(whole, results.folder / "methods.md")
@@ -93,6 +95,7 @@ def _write(whole: Results, n_jobs: int) -> Path:
         results=results,
         links={name: path for name, path in _LINKS.items() if (results.folder / path).exists()},
         opening=opening,
+        cell_means=later(cell_means),
         parcel_maps=later(maps),
         chapters=chapters([replace(topic, figures=later(topic.figures)) for topic in contents], texts["tests"]),
         pngs=pngs,

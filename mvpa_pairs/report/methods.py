@@ -19,6 +19,7 @@ from mvpa_pairs.rois.search_regions import SEARCH_REGIONS, regions_cut_from
 from mvpa_pairs.stats.between_subjects import LINEAR_MODEL
 from mvpa_pairs.stats.comparisons import OTHER_ROIS
 from mvpa_pairs.stats.inference import ANOVA
+from mvpa_pairs.stats.planned import F_TEST
 from mvpa_pairs.tables import ONLY_TASK, ROIS, STATS, UNFINISHED_STEPS
 
 
@@ -56,6 +57,7 @@ def write_methods(results: Results, path: Path) -> None:
         rois=_roi_definitions(results),
         from_bold=not any(source in results.settings["input"] for source in ("spm", "images", "table")),
         has_anova=(stats.test == ANOVA).any(),
+        has_planned_f_test=(stats.test == F_TEST).any(),
         has_supplied_rois=any(_supplied_files(roi) for roi in results.settings.get("rois", {}).values()),
         has_linear_model=(stats.test == LINEAR_MODEL).any(),
         compared_with_rest=(stats.second == OTHER_ROIS).any(),

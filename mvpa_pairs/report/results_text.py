@@ -9,9 +9,10 @@ from mvpa_pairs.io.writing import write_text
 from mvpa_pairs.report.contents import Chapter, Passage
 from mvpa_pairs.report.sections.catalogue import sections_that_ran
 from mvpa_pairs.report.sections.participants import participant_passages
+from mvpa_pairs.report.sections.planned import planned_passages
 from mvpa_pairs.report.text.markdown import SIMULATED, as_markdown_table, as_markdown_text
 from mvpa_pairs.report.text.narrator import Narrator
-from mvpa_pairs.report.text.planned import planned_assumptions, planned_rows, planned_sentence
+from mvpa_pairs.report.text.planned import planned_rows
 from mvpa_pairs.tables import NOTES, ROIS, STATS, UNFINISHED_STEPS
 from mvpa_pairs.wording import count, listed
 
@@ -46,11 +47,11 @@ def results_text(results: Results, figures: Mapping[str, int]) -> str:
     passages = [each for section in sections_that_ran(results) for each in section.results(narrator)]
     passages = sorted([*passages, *participant_passages(narrator)], key=lambda passage: passage.chapter)
     own = [passage for passage in passages if passage.chapter != Chapter.PUBLISHED]
-    planned = [planned_sentence(results, row) for row in planned_rows(results)]
+    planned = list(_blocks(planned_passages(narrator), table_numbers))
 
     blocks = ["# Results", *[SIMULATED] * results.simulated, as_markdown_text(" ".join(_overview(narrator)))]
     if planned:
-        blocks += ["## Planned comparisons", as_markdown_text(" ".join([*planned, *planned_assumptions(results)]))]
+        blocks += ["## Planned comparisons", *planned[1:]]
     blocks += [
         "## Exploratory analyses",
         *["No comparison was declared as planned."] * (not planned),

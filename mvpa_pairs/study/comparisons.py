@@ -9,12 +9,14 @@ import pandas as pd
 from mvpa_pairs.design import ALL_PAIRS, PairDesign
 from mvpa_pairs.errors import InputError, Problems, did_you_mean, first_few, in_file
 from mvpa_pairs.io.bids.participants_file import PARTICIPANTS_FILE, read_participants
+from mvpa_pairs.sessions import task_and_session
 from mvpa_pairs.stats.between_subjects import EVERYONE, Participants
 from mvpa_pairs.stats.group_table import testable_rows
-from mvpa_pairs.stats.subject_scores import Comparison, participant_tests, planned_tests
+from mvpa_pairs.stats.planned import PLANNED_CELLS, Comparison, planned_tests, weights_of
+from mvpa_pairs.stats.subject_scores import participant_tests
 from mvpa_pairs.study.analyses.catalogue import ANALYSES
 from mvpa_pairs.study.analyses.contract import Measure
-from mvpa_pairs.study.analyses.group_steps import Group, GroupStep, uses
+from mvpa_pairs.study.analyses.group_steps import Group, GroupStep
 from mvpa_pairs.study.config.comparison_settings import PlannedSection
 from mvpa_pairs.study.config.study import StudyConfig
 from mvpa_pairs.study.plan import SubjectPlan
@@ -57,7 +59,7 @@ def check_planned_names(plan: SubjectPlan, config: StudyConfig) -> None:
     """Check the tasks and ROIs that only the data name. One subject may lack them, but not every subject."""
     found: dict[str, list[str]] = {}
     if not config.input.task:
-        found["task"] = [task.task for task in plan.tasks]
+        found["task"] = list(dict.fromkeys(task_and_session(task.task)[0] for task in plan.tasks))
     if config.input.table:
         found["roi"] = sorted({roi for task in plan.tasks for roi in task.by_roi})
     for name, planned in config.planned.items():
@@ -77,7 +79,6 @@ def run_comparisons(group: Group) -> None:
         group.run("comparisons", {}, _test, dict(group.tables), config.design, group.participants, comparisons)
 
 
-@uses("statsmodels")
 def _test(
     step: GroupStep,
     tables: Tables,
@@ -89,10 +90,12 @@ def _test(
         return testable_rows(table, tables[table.name])
 
     scores = [_with_every_key(measure.scores(rows_of, design)) for measure in _MEASURES]
-    planned = planned_tests(pd.concat(scores, ignore_index=True), comparisons, participants)
+    planned, cells = planned_tests(pd.concat(scores, ignore_index=True), comparisons, participants)
     step.add(STATS, planned)
+    step.add(PLANNED_CELLS, cells)
     for row in planned[planned["p"].isna()].itertuples():
-        why = "too few subjects have an estimate of it" if pd.isna(row.estimate) else "the subjects do not vary"
+        has_cells = row.effect in set(cells["name"])
+        why = "the subjects do not vary" if has_cells else "too few subjects have an estimate in each of its cells"
         step.note("planned", f"The planned test {row.effect!r} has no p, as {why}.")
     if participants:
         for measure, own in zip(_MEASURES, scores, strict=True):
@@ -120,17 +123,20 @@ def _terms(config: StudyConfig) -> dict[str, tuple[Measure, float]]:
 
 
 def _comparison(planned: PlannedSection, terms: Mapping[str, tuple[Measure, float]], tables: Tables) -> Comparison:
-    """With the defaults filled in. The checks have made sure that a task or ROI that is not named is the only one."""
+    """With the defaults filled in. The checks have made sure that a level that is not named is the only one."""
     measured = tables[ROIS.name]
-    null = 0.0 if planned.is_difference else terms[planned.term[0]][1]
+    task, session = task_and_session(measured["task"].iloc[0])
+    of_terms = weights_of(planned.term)[0]
+    null = planned.total_weight and of_terms @ [terms[name][1] for name in planned.term] / of_terms.sum()
     return Comparison(
         planned.term,
-        planned.task or list(measured["task"][:1]),
+        planned.task or [task],
         planned.roi or list(measured["roi"][:1]),
         planned.pair_type or [ALL_PAIRS],
         planned.group or [EVERYONE],
+        planned.session or [session],
         planned.covariate,
-        null if planned.against is None else planned.against,
+        float(null) if planned.against is None else planned.against,
     )
 
 
@@ -169,7 +175,7 @@ def _mistakes(
     if not planned.task and len(config.input.task) > 1:
         yield _unnamed(name, "task", config.input.task)
     if not config.input.table:
-        yield from _mistaken_rois(name, planned.roi, config)
+        yield from _mistaken_rois(name, list(planned.roi), config)
     for term in planned.term:
         if term in terms and not terms[term][0].by_pair_type and set(planned.pair_type) - {ALL_PAIRS}:
             yield refuse(f"names a pair_type, but {term!r} is not measured for each type.", "Remove pair_type.")

@@ -9,7 +9,8 @@ from mvpa_pairs.combination.corrected.subject_weights import own_fits, own_weigh
 from mvpa_pairs.io.results.folder import Results
 from mvpa_pairs.simulate.voxels import simulate_patterns
 from mvpa_pairs.stats.between_subjects import EVERYONE, Participants
-from mvpa_pairs.stats.subject_scores import Comparison, participant_tests, planned_tests
+from mvpa_pairs.stats.planned import Comparison, planned_tests
+from mvpa_pairs.stats.subject_scores import participant_tests
 from mvpa_pairs.study.analyses import rule as rule_analysis
 from mvpa_pairs.study.analyses.catalogue import TABLES, group_tests
 from mvpa_pairs.study.loading import parse_config
@@ -68,7 +69,8 @@ def fitted_study(design, places, participants=None, planned=None, jackknife=Fals
     tests, scores = [group_tests(tables, design)], tables["pseudo_values"]
     if planned:
         comparisons = {name: Comparison(task=["main"], **each) for name, each in planned.items()}
-        tests.insert(0, planned_tests(scores, comparisons, participants))
+        own, tables["planned_cells"] = planned_tests(scores, comparisons, participants)
+        tests.insert(0, own)
     if participants:
         explored = scores[scores.term.map(rule_analysis.ANALYSIS.measure.is_explored)]
         tests.append(participant_tests(explored, participants, rule_analysis.MEASURE))

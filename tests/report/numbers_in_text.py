@@ -25,7 +25,8 @@ def untraced_numbers(text, results):
     rule = tables["rule"].rename(columns={"value": "estimate"})
     # A bias is given for the part that it favours.
     mirrored = rule.assign(estimate=-rule.estimate, ci_low=-rule.ci_high, ci_high=-rule.ci_low)
-    estimates = pd.concat([rule, mirrored, tables["stats"]])
+    cells = tables["planned_cells"].rename(columns={"value": "estimate"})
+    estimates = pd.concat([rule, mirrored, cells, tables["stats"]])
     for pattern, rows in (
         (rf"{INTERVAL}\)?(?:; | \| ){TEST}", tables["stats"]),
         (rf"{INTERVAL}; p (?:= )?(?P<p_corrected>(?:< )?[\d.]+\d)", tables["stats"]),
@@ -70,6 +71,7 @@ def _without_names(text, results):
 def _values(tables):
     rule, stats = tables["rule"], tables["stats"]
     found = [rule.value, -rule.value, rule.ci_low.abs(), rule.ci_high.abs(), stats.estimate]
+    found += [tables["planned_cells"].weight]
     found += [np.floor(tables["prevalence"].prevalence_low.astype(float) * 100) / 100]
     found += [tables["prevalence"].p_majority_corrected, tables["mean_permutations"].p]
     for name, by, columns in (
@@ -91,6 +93,7 @@ def _counts(results):
     tests = tables["stats"].dropna(subset="p").assign(passed=lambda rows: rows.p_corrected < 0.05)
     found = [len(results.subjects), tables["rois"].roi.nunique(), *tables["groups"].group.value_counts()]
     found += [*tests.n, *tables["verdict"].n, *tables["prevalence"].n, *tables["prevalence"].n_significant]
+    found += list(tables["planned_cells"][["n", "weight"]].to_numpy().ravel())
     found += list(tables["gain_spheres"].select_dtypes("number").to_numpy().ravel())
     found += list(tables["weights_corrected"].groupby(["task", "roi"]).subject.nunique())
     others = tables["verdict"].query("pair_type == 'all' and group == 'all'")

@@ -23,7 +23,7 @@ from mvpa_pairs.report.figures.paging import in_parts
 from mvpa_pairs.report.figures.style import PAGE_HEIGHT, new_figure, save_figure
 from mvpa_pairs.report.page.chapters import quality_figures, topics
 from mvpa_pairs.simulate.paper_design import paper_design
-from mvpa_pairs.stats.subject_scores import Comparison, planned_tests
+from mvpa_pairs.stats.planned import Comparison, planned_tests
 from mvpa_pairs.study.analyses.catalogue import load_results
 from mvpa_pairs.study.analyses.searchlight import PUBLISHED_TESTS
 from mvpa_pairs.study.analyses.synthetic import SYNTHETIC_RULES
@@ -49,7 +49,7 @@ def page(tmp_path_factory):
     tables |= rule_tables(tables["rois"], paper_design(), groups=("patient", "control"))
     ages = np.arange(20.0, 34)
     tables["covariates"] = tables["groups"][["subject"]].assign(covariate="age", value=ages, level="")
-    planned = planned_tests(
+    planned, _ = planned_tests(
         tables["pseudo_values"], {"my_hunch": Comparison(["gain"], ["oneback"], ["LOC"], against=1)}
     )
     tables["stats"] = pd.concat([planned, tables["stats"]])

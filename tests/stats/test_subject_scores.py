@@ -3,10 +3,9 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from scipy import stats as scipy_stats
-from statsmodels.stats.multitest import multipletests
 
 from mvpa_pairs.stats.between_subjects import Participants, Predictor
-from mvpa_pairs.stats.subject_scores import Comparison, participant_tests, planned_tests
+from mvpa_pairs.stats.subject_scores import participant_tests
 
 RNG = np.random.default_rng(0)
 SUBJECTS = [f"{number:02}" for number in range(14)]
@@ -52,38 +51,3 @@ def test_a_small_noisy_group_is_not_called_different_too_often():
     noise = rng.normal(size=(1000, 14)) * np.where(PEOPLE.diagnosis == "patient", 3, 1)
     p = [model.tests(scores, [Predictor("diagnosis", ("patient", "control"))])[0].p for scores in noise]
     assert np.mean(np.less(p, 0.05)) < 0.08
-
-
-def test_planned_tests_equal_scipy_and_are_corrected_among_themselves():
-    comparisons = {
-        "sum": Comparison(["gain"], ["a"], ["V1"], against=2),
-        "rois": Comparison(["gain"], ["a"], ["V1", "LO"], group=["control"]),
-        "interaction": Comparison(["gain"], ["b", "a"], ["V1", "LO"]),
-        "patients": Comparison(["gain"], ["a"], ["V1", "LO"], group=["control", "patient"]),
-        "no data": Comparison(["asymmetry"], ["a"], ["V1"], group=["control", "patient"]),
-    }
-    stats = planned_tests(SCORES, comparisons, Participants(PEOPLE[["diagnosis"]], "diagnosis"))
-    gap = {task: WIDE[task, "V1"] - WIDE[task, "LO"] for task in "ab"}
-    expected = [
-        scipy_stats.ttest_1samp(WIDE["a", "V1"], 2),
-        scipy_stats.ttest_1samp(gap["a"][5:], 0),
-        scipy_stats.ttest_rel(gap["b"], gap["a"]),
-        scipy_stats.ttest_ind(gap["a"][5:], gap["a"][:5], equal_var=False),
-    ]
-    assert stats.effect.tolist() == list(comparisons)
-    assert set(stats.family) == {"Planned"}
-    np.testing.assert_allclose(stats.statistic[:4], [test.statistic for test in expected])
-    np.testing.assert_allclose(stats.p_corrected[:4], multipletests([*stats.p[:4], 1], method="holm")[1][:4])
-    assert (stats.n.iloc[-1], np.isnan(stats.p_corrected.iloc[-1])) == (0, True)
-
-
-def test_groups_are_compared_on_the_scores_that_were_pooled_within_them():
-    own = SCORES.assign(group=SCORES.subject.map(PEOPLE.diagnosis))
-    own["value"] += own.group == "patient"
-    comparisons = {
-        "everyone": Comparison(["gain"], ["a"], ["V1"]),
-        "groups": Comparison(["gain"], ["a"], ["V1"], group=["patient", "control"]),
-    }
-    stats = planned_tests(pd.concat([SCORES, own]), comparisons, Participants(PEOPLE[["diagnosis"]], "diagnosis"))
-    scores = WIDE["a", "V1"]
-    assert stats.estimate.tolist() == pytest.approx([scores.mean(), 1 + scores[:5].mean() - scores[5:].mean()])

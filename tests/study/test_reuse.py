@@ -8,8 +8,9 @@ import pandas as pd
 import pytest
 
 import mvpa_pairs as mp
-from mvpa_pairs.study import comparisons, group, participant
+from mvpa_pairs.study import group, participant
 from mvpa_pairs.study.analyses import decoding as decoding_analysis
+from mvpa_pairs.study.analyses import rule
 from tests.study.small_study import run, tables
 
 
@@ -60,10 +61,9 @@ def upgrade(monkeypatch, package):
 
 def test_a_new_library_repeats_only_the_steps_that_use_it(copy, monkeypatch):
     config = tomllib.loads((copy[0] / "study.toml").read_text(encoding="utf-8"))
-    config["planned"] = {"main": {"term": "gain", "roi": next(iter(config["rois"])), "task": "oneback"}}
-    calls, test = [], comparisons.planned_tests
-    monkeypatch.setattr(comparisons, "planned_tests", lambda *given: calls.append(given) or test(*given))
-    for package, n_calls in (("", 1), ("matplotlib", 1), ("statsmodels", 2)):
+    calls, shares = [], rule.even_shares
+    monkeypatch.setattr(rule, "even_shares", lambda *given: calls.append(given) or shares(*given))
+    for package, n_calls in (("", 1), ("matplotlib", 1), ("contourpy", 2)):
         upgrade(monkeypatch, package)
         outcome = mp.run_study(*copy, config, n_jobs=1, report=False)
         assert len(calls) == n_calls and not (package and any(each.computed for each in outcome.subjects))

@@ -9,7 +9,7 @@ import pandas as pd
 from mvpa_pairs.design import ALL_PAIRS
 from mvpa_pairs.report.contents import DisplayTable
 from mvpa_pairs.stats.between_subjects import EVERYONE
-from mvpa_pairs.stats.subject_scores import PLANNED_FAMILY
+from mvpa_pairs.stats.planned import PLANNED_FAMILY
 from mvpa_pairs.wording import ALPHA, NO_VALUE, count, number, p_value, with_interval
 
 

@@ -1,5 +1,7 @@
 """A planned comparison in words, from its section of the config and its row of stats.tsv."""
 
+import math
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
@@ -9,9 +11,27 @@ from mvpa_pairs.design import ALL_PAIRS
 from mvpa_pairs.io.results.folder import Results
 from mvpa_pairs.report.text.fitted_rules import fitted_rules
 from mvpa_pairs.report.text.rule_account import term_name
+from mvpa_pairs.sessions import task_and_session
 from mvpa_pairs.stats.between_subjects import EVERYONE
+from mvpa_pairs.stats.planned import F_TEST, FACTORS, Levels, sum_of_weights
 from mvpa_pairs.tables import COVARIATES, PLANNED, ROIS, STATS
-from mvpa_pairs.wording import ALPHA, estimate_and_test, number
+from mvpa_pairs.wording import ALPHA, estimate_and_test, listed
+
+FACTOR_NAMES = {
+    "term": "measure",
+    "roi": "ROI",
+    "task": "task",
+    "session": "session",
+    "pair_type": "type of pair",
+    "group": "group",
+}
+_AT_ONE_LEVEL = {
+    "roi": "in {}",
+    "task": "in task {}",
+    "session": "in session {}",
+    "pair_type": "for pairs of type {}",
+    "group": "in group {}",
+}
 
 
 def planned_rows(results: Results) -> list[Any]:
@@ -23,14 +43,17 @@ def planned_rows(results: Results) -> list[Any]:
 
 def planned_sentence(results: Results, row: Any, in_full: bool = True) -> str:
     """What was tested and how it came out. `in_full` adds the statistic and the effect size."""
-    what = _tested(results, row)
+    what, is_significant = _tested(results, row), row.p_corrected < ALPHA
     if pd.isna(row.p):
         return f"The planned comparison {row.effect}, of {what}, could not be tested in these data."
-    side = "above" if row.estimate > row.against else "below"
-    outcome = f"was significantly {side}" if row.p_corrected < ALPHA else "did not differ significantly from"
-    null = number(row.against).rstrip("0").rstrip(".")
+    if row.test == F_TEST:
+        outcome = "was significant" if is_significant else "was not significant"
+    elif is_significant:
+        outcome = f"was significantly {'above' if row.estimate > row.against else 'below'} {as_written(row.against)}"
+    else:
+        outcome = f"did not differ significantly from {as_written(row.against)}"
     numbers = estimate_and_test(row, in_full, is_slope(results, row))
-    return f"In the planned comparison {row.effect}, {what} {outcome} {null} ({numbers})."
+    return f"In the planned comparison {row.effect}, {what} {outcome} ({numbers})."
 
 
 def planned_assumptions(results: Results) -> list[str]:
@@ -41,10 +64,13 @@ def planned_assumptions(results: Results) -> list[str]:
         fit
         for fit in fitted_rules(results)
         if any(
-            fit.roi in (each["roi"] or [fit.roi]) and fit.group in (each.get("group") or [EVERYONE]) for each in of_rule
+            fit.roi in (each["roi"] or [fit.roi])
+            and fit.group in (each.get("group") or [EVERYONE])
+            and fit.pair_type in (each.get("pair_type") or [ALL_PAIRS])
+            for each in of_rule
         )
     ]
-    return list(dict.fromkeys(fit.assumption for fit in fits if fit.assumption and fit.pair_type == ALL_PAIRS))
+    return list(dict.fromkeys(fit.assumption for fit in fits if fit.assumption))
 
 
 def is_slope(results: Results, row: Any) -> bool:
@@ -53,7 +79,28 @@ def is_slope(results: Results, row: Any) -> bool:
     return bool(rows.value[rows.covariate == row.covariate].notna().any())
 
 
-def _covariate_effect(results: Results, covariate: str) -> str:
+def varied_factors(results: Results, row: Any) -> dict[str, Levels]:
+    """The factors of which a test names several levels, or weighs one."""
+    planned = results.settings["planned"][row.effect]
+    named = {key: planned.get(key, []) for key in FACTORS}
+    return {key: levels for key, levels in named.items() if len(levels) > 1 or isinstance(levels, Mapping)}
+
+
+def fixed_levels(results: Results, row: Any) -> dict[str, str]:
+    """Where a test stays, without what goes without saying: the only task, all pairs and everyone."""
+    task, session = task_and_session(row.task)
+    has_tasks = len({task_and_session(name)[0] for name in results[ROIS].task.unique()}) > 1
+    levels = {"roi": row.roi, "task": task * has_tasks, "session": session}
+    levels |= {"pair_type": row.pair_type * (row.pair_type != ALL_PAIRS), "group": row.group * (row.group != EVERYONE)}
+    return {key: name for key, name in levels.items() if name and key not in varied_factors(results, row)}
+
+
+def as_written(value: float) -> str:
+    """A number of the config, with a real minus sign."""
+    return f"{value:zg}".replace("-", "−")
+
+
+def covariate_effect(results: Results, covariate: str) -> str:
     """What the estimate for a covariate is: a slope, or the difference between its two levels."""
     rows = results[COVARIATES]
     levels = sorted(set(rows.level[rows.covariate == covariate].dropna()) - {""}, reverse=True)
@@ -61,21 +108,46 @@ def _covariate_effect(results: Results, covariate: str) -> str:
 
 
 def _tested(results: Results, row: Any) -> str:
-    planned = results.settings["planned"][row.effect]
-    what = " minus ".join(term_name(Term.named(name)) for name in planned["term"])
-    has_tasks = results[ROIS].task.nunique() > 1
-    places, differences = [], []
-    for key, phrase, is_plain in (
-        ("roi", "in {}", False),
-        ("task", "in task {}", not has_tasks),
-        ("pair_type", "for pairs of type {}", row.pair_type == ALL_PAIRS),
-        ("group", "in group {}", row.group == EVERYONE),
-    ):
-        if len(planned.get(key, ())) == 2:
-            differences.append(" − ".join(planned[key]))
-        elif not is_plain:
-            places.append(phrase.format(getattr(row, key)))
-    what = " ".join([what, *places])
-    if differences:
-        what = f"the difference{' of differences' * (len(differences) > 1)} in {what} ({'; '.join(differences)})"
-    return f"{_covariate_effect(results, planned['covariate'])} on {what}" if planned.get("covariate") else what
+    planned, varied = results.settings["planned"][row.effect], varied_factors(results, row)
+    terms = varied.pop("term", planned["term"])
+    names = [term_name(Term.named(name)) for name in terms]
+    if isinstance(terms, Mapping):
+        what = f"the sum {_formula(dict(zip(names, terms.values(), strict=True)))}"
+    else:
+        what = " minus ".join(names) if len(names) < 3 else f"the difference between {listed(names)}"
+    what = " ".join([what, *(_AT_ONE_LEVEL[key].format(name) for key, name in fixed_levels(results, row).items())])
+
+    means = {key: levels for key, levels in varied.items() if _is_plain_mean(levels)}
+    contrasts = {key: levels for key, levels in varied.items() if key not in means}
+    formulas = [_formula(levels) for levels in contrasts.values()]
+    factors = [f"{FACTOR_NAMES[key]} ({formula})" for key, formula in zip(contrasts, formulas, strict=True)]
+    what += "".join(f" averaged over {listed(levels)}" for levels in means.values())
+    if any(map(sum_of_weights, contrasts.values())):
+        what = f"the weighted sum over {listed(factors)} of {what}"
+    elif len(contrasts) > 1:
+        what = f"the interaction of {listed(factors)} on {what}"
+    elif any(isinstance(levels, Mapping) for levels in contrasts.values()):
+        what = f"the contrast of {what} ({formulas[0]})"
+    elif any(len(levels) > 2 for levels in contrasts.values()):
+        what = f"the effect of {factors[0]} on {what}"
+    elif contrasts:
+        what = f"the difference in {what} ({formulas[0]})"
+    return f"{covariate_effect(results, planned['covariate'])} on {what}" if planned.get("covariate") else what
+
+
+def _is_plain_mean(levels: Levels) -> bool:
+    weights = levels.values() if isinstance(levels, Mapping) else ()
+    return len(weights) > 1 and all(math.isclose(weight * len(weights), 1) for weight in weights)
+
+
+def _formula(levels: Levels) -> str:
+    """Such as "post − pre", "−0.5 × low + 0.5 × high" or, for an F test, "V1, V2 and V4"."""
+    if not isinstance(levels, Mapping):
+        return " − ".join(levels) if len(levels) == 2 else listed(levels)
+    parts = [
+        ("−" if weight < 0 else "+", name if abs(weight) == 1 else f"{abs(weight):g} × {name}")
+        for name, weight in levels.items()
+        if weight
+    ]
+    (sign, first), *others = parts
+    return " ".join([sign.strip("+") + first, *map(" ".join, others)])

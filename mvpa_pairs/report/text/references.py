@@ -20,6 +20,11 @@ REFERENCES = {
         "Bell, R. M., & McCaffrey, D. F. (2002). Bias reduction in standard errors for linear regression with "
         "multi-stage samples. Survey Methodology, 28(2), 169–181."
     ),
+    "Box, 1954": (
+        "Box, G. E. P. (1954). Some theorems on quadratic forms applied in the study of analysis of variance problems, "
+        "I. Effect of inequality of variance in the one-way classification. The Annals of Mathematical Statistics, "
+        "25(2), 290–302. https://doi.org/10.1214/aoms/1177728786"
+    ),
     "Chang & Lin, 2011": (
         "Chang, C.-C., & Lin, C.-J. (2011). LIBSVM: A library for support vector machines. ACM Transactions on "
         "Intelligent Systems and Technology, 2(3), 27. https://doi.org/10.1145/1961189.1961199"

@@ -10,6 +10,7 @@ from mvpa_pairs.design import PairDesign
 from mvpa_pairs.errors import require_type
 from mvpa_pairs.io.results.folder import Results, read_results
 from mvpa_pairs.stats.group_table import answer_questions, testable_rows
+from mvpa_pairs.stats.planned import PLANNED_CELLS
 from mvpa_pairs.study.analyses.contract import Analysis
 from mvpa_pairs.tables import COVARIATES, FILES, GROUPS, NOTES, ROIS, RUN_CONDITIONS, RUNS, STATS, ResultTable, Tables
 
@@ -30,10 +31,8 @@ ANALYSIS_NAMES = (
 
 ANALYSES: list[Analysis] = [import_module(f"{__package__}.{name}").ANALYSIS for name in ANALYSIS_NAMES]
 SUBJECT_TABLES = [ROIS, RUNS, RUN_CONDITIONS, NOTES, FILES, *(t for each in ANALYSES for t in each.subject_tables)]
-TABLES = {
-    table.name: table
-    for table in [*SUBJECT_TABLES, *(t for a in ANALYSES for t in a.group_tables), GROUPS, COVARIATES, STATS]
-}
+_GROUP_TABLES = [*(t for each in ANALYSES for t in each.group_tables), GROUPS, COVARIATES, PLANNED_CELLS, STATS]
+TABLES = {table.name: table for table in [*SUBJECT_TABLES, *_GROUP_TABLES]}
 
 
 def load_results(out: str | PathLike[str]) -> Results:

@@ -1,25 +1,33 @@
 """[participants] and [planned]: how the subjects differ, and which tests were decided on beforehand."""
 
+import math
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from mvpa_pairs.io.tabular.cells import column_key
-from mvpa_pairs.study.config.inputs import Label
+from mvpa_pairs.stats.planned import FACTORS, sum_of_weights
 from mvpa_pairs.study.config.section import Names, Section
 
-
-def _as_list(value: Any) -> Any:
-    return value if isinstance(value, list) else [value]
+_MOST_CELLS = 1000
 
 
-def _one_or_two(names: list[str]) -> list[str]:
-    if len(names) > 2 or len(set(names)) < len(names):
-        raise ValueError("Give one name, or two different names for their difference.")
-    return names
+def _names_or_weights(value: Any) -> list[str] | dict[str, float]:
+    if isinstance(value, dict):
+        if not all(type(weight) in (int, float) and math.isfinite(weight) for weight in value.values()):
+            raise ValueError('Give each name a number, and quote a name with a point, as in { "0.5" = -1, "2" = 1 }.')
+        if not any(value.values()):
+            raise ValueError("At least one weight must differ from 0.")
+        return value
+    names = value if isinstance(value, list) else [value]
+    if not all(type(name) in (str, int) for name in names):
+        raise ValueError("Give a name in quotes, a list of names, or a table of weights such as { a = 1, b = -1 }.")
+    if len(set(map(str, names))) < len(names):
+        raise ValueError("A name is given twice.")
+    return list(map(str, names))
 
 
-OneOrTwo = Annotated[list[Label], BeforeValidator(_as_list), AfterValidator(_one_or_two)]
+NamesOrWeights = Annotated[list[str] | dict[str, float], BeforeValidator(_names_or_weights)]
 
 
 class ParticipantsSection(Section):
@@ -37,23 +45,33 @@ class ParticipantsSection(Section):
 
 
 class PlannedSection(Section):
-    term: OneOrTwo = Field(min_length=1)
-    roi: OneOrTwo = Field(default_factory=list)
-    task: OneOrTwo = Field(default_factory=list)
-    pair_type: OneOrTwo = Field(default_factory=list)
-    group: OneOrTwo = Field(default_factory=list)
+    term: NamesOrWeights
+    roi: NamesOrWeights = Field(default_factory=list)
+    task: NamesOrWeights = Field(default_factory=list)
+    session: NamesOrWeights = Field(default_factory=list)
+    pair_type: NamesOrWeights = Field(default_factory=list)
+    group: NamesOrWeights = Field(default_factory=list)
     covariate: str | None = None
     against: float | None = None
 
     @property
-    def is_difference(self) -> bool:
-        lists = (self.term, self.roi, self.task, self.pair_type, self.group)
-        return self.covariate is not None or any(len(names) == 2 for names in lists)
+    def total_weight(self) -> float:
+        """The sum of the weights of all cells. It is 0 for a difference of any kind, and for a covariate's effect."""
+        return 0.0 if self.covariate else math.prod(sum_of_weights(getattr(self, key)) for key in FACTORS)
 
     @model_validator(mode="after")
     def _one_question(self) -> Self:
-        if self.covariate is not None and len(self.group) == 2:
+        if not self.term:
+            raise ValueError('Name what is tested, as in term = "gain".')
+        if math.prod(len(getattr(self, key)) or 1 for key in FACTORS) > _MOST_CELLS:
+            raise ValueError(f"A test may have {_MOST_CELLS:,} cells at most. Name fewer levels.")
+        if self.covariate is not None and len(self.group) > 1:
             raise ValueError("Test a covariate or a difference between groups. Each is adjusted for the other.")
-        if self.against is not None and self.is_difference:
+        if self.against is not None and not self.total_weight:
             raise ValueError("A difference, and the effect of a covariate, are tested against 0. Remove against.")
+        if self.against is None and self.total_weight and not math.isclose(self.total_weight, 1):
+            raise ValueError(
+                f"The weights sum to {self.total_weight:.6g}. Those of a trend or a difference must sum to 0, as -1, 0 "
+                "and 1 do, and those of a mean to 1. For any other sum, give the value to test it against."
+            )
         return self

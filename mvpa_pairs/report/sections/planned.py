@@ -1,0 +1,102 @@
+"""The planned tests in the report and in results.md, each with the cells that it compares."""
+
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from mvpa_pairs.combination.corrected.terms import Term
+from mvpa_pairs.io.results.folder import Results
+from mvpa_pairs.report.contents import Chapter, DisplayTable, Passage
+from mvpa_pairs.report.figures.drawing import ReportFigure
+from mvpa_pairs.report.figures.plots.cell_means import CellMeans, plot_cell_means
+from mvpa_pairs.report.text.narrator import Narrator, in_cell
+from mvpa_pairs.report.text.planned import (
+    FACTOR_NAMES,
+    as_written,
+    covariate_effect,
+    fixed_levels,
+    planned_assumptions,
+    planned_rows,
+    planned_sentence,
+    varied_factors,
+)
+from mvpa_pairs.report.text.rule_account import term_name
+from mvpa_pairs.sessions import with_session_column
+from mvpa_pairs.stats.planned import PLANNED_CELLS
+from mvpa_pairs.tables import COVARIATES
+
+_FIGURE = "planned"
+# Of factors with as many levels, the first of these lies along the x axis.
+_ALONG_X = ("session", "pair_type", "roi", "task", "term", "group")
+
+
+def planned_figures(results: Results) -> list[ReportFigure]:
+    """One figure, with a panel for each test that has several cells."""
+    panels = {}
+    for row, cells in _cells_of_tests(results):
+        varied = varied_factors(results, row)
+        along = max((key for key in _ALONG_X if key in varied), key=lambda key: len(varied[key]))
+        shown = cells.assign(level=cells[along], series=_names(cells, [key for key in varied if key != along]))
+        place = ", ".join(fixed_levels(results, row).values())
+        factor, measure = _capitalised(FACTOR_NAMES[along]), _capitalised(_measure(results, row))
+        panels[row.effect] = CellMeans(shown[["level", "series", "value", "ci_low", "ci_high"]], factor, measure, place)
+    caption = (
+        f"{_about_cells(results)}. The intervals hold the differences between subjects, so two that overlap do not "
+        "rule out a difference within subjects."
+    )
+    figure = ReportFigure(_FIGURE, "The cells of the planned comparisons", caption, partial(plot_cell_means, panels))
+    return [figure] if panels else []
+
+
+def planned_passages(narrator: Narrator) -> list[Passage]:
+    """A sentence for each test, and one table of their cells."""
+    results = narrator.results
+    sentences = [planned_sentence(results, row) for row in planned_rows(results)]
+    if not sentences:
+        return []
+    if see := narrator.see(_FIGURE):
+        sentences.append(f"The cells are plotted{see}.")
+    rows = [
+        {
+            "Comparison": row.effect,
+            "Cell": name,
+            "n": f"{cell.n:.0f}",
+            "Weight": "" if pd.isna(cell.weight) else as_written(cell.weight),
+            "Value (95 % CI)": in_cell(cell.value, cell.ci_low, cell.ci_high),
+        }
+        for row, cells in _cells_of_tests(results)
+        for name, cell in zip(_names(cells, list(varied_factors(results, row))), cells.itertuples(), strict=True)
+    ]
+    tables = [DisplayTable(_about_cells(results), pd.DataFrame(rows))] if rows else []
+    return [Passage(Chapter.RULE, "Planned comparisons", [*sentences, *planned_assumptions(results)], tables)]
+
+
+def _cells_of_tests(results: Results) -> list[tuple[Any, pd.DataFrame]]:
+    """Each test that has several cells, with those in the order of its levels. Sessions keep that of [input]."""
+    cells, order = with_session_column(results[PLANNED_CELLS]), results.settings["input"].get("sessions", [])
+    cells = cells.assign(when=cells.session.map({name: place for place, name in enumerate(order)}))
+    by_test = dict(iter(cells.sort_values(["when", "cell"]).groupby("name")))
+    return [(row, by_test[row.effect]) for row in planned_rows(results) if len(by_test.get(row.effect, ())) > 1]
+
+
+def _names(cells: pd.DataFrame, factors: list[str]) -> list[str]:
+    return [", ".join(levels) for levels in cells[factors].to_numpy()]
+
+
+def _measure(results: Results, row: Any) -> str:
+    name = "value" if "term" in varied_factors(results, row) else term_name(Term.named(row.term)).removeprefix("the ")
+    covariate = results.settings["planned"][row.effect].get("covariate")
+    return f"{covariate_effect(results, covariate).removeprefix('the ')} on {name}" if covariate else name
+
+
+def _about_cells(results: Results) -> str:
+    planned = [results.settings["planned"][row.effect] for row, _ in _cells_of_tests(results)]
+    effects = ", or the covariate's effect in it," * any(each.get("covariate") for each in planned)
+    is_adjusted = len(results[COVARIATES]) > 0 and any(len(each["group"]) > 1 for each in planned)
+    adjusted = ". The means of groups are adjusted for the covariates" * is_adjusted
+    return f"The mean of each cell{effects} over the subjects who entered the test, with its 95 % interval{adjusted}"
+
+
+def _capitalised(text: str) -> str:
+    return text[0].upper() + text[1:]
