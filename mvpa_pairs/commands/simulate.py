@@ -19,6 +19,7 @@ from mvpa_pairs.io.surfaces.meshes import shipped_meshes
 from mvpa_pairs.io.writing import file_label
 from mvpa_pairs.patterns import Patterns
 from mvpa_pairs.simulate.anatomy import SURFACE_FORMATS, SurfaceGrid
+from mvpa_pairs.simulate.behaviour import ORDERS, PAPER_BLOCKS, Protocol
 from mvpa_pairs.simulate.choices import (
     PairRules,
     RuleChoice,
@@ -35,6 +36,7 @@ from mvpa_pairs.simulate.population import LEVELS
 from mvpa_pairs.simulate.subject import Subject
 from mvpa_pairs.space.images import grid_of
 from mvpa_pairs.study.analyses.catalogue import load_results
+from mvpa_pairs.study.loading import load_config
 from mvpa_pairs.tables import FILES
 
 
@@ -45,13 +47,17 @@ def simulate_dataset(
     weights: Sequence[float] | None = None,
     model: str | Model = "exemplar",
     level: str = "voxels",
-    design: PairDesign | None = None,
+    design: PairDesign | str | PathLike[str] | None = None,
     subjects: int = 9,
     runs: int = 16,
     reliability: float = 0.8,
     tasks: Sequence[str] = PAPER_TASKS,
     separate_runs: bool | SeparateRuns = False,
     stronger: Mapping[str, float] | None = None,
+    order: str = "random",
+    block_s: float = PAPER_BLOCKS.block_s,
+    delay_s: float = 0,
+    pair_duration: float = 1,
     vary_timing: bool = False,
     voxel_mm: float | None = None,
     surface: str | None = None,
@@ -77,8 +83,8 @@ def simulate_dataset(
         The face-space model that tunes the nodes.
     level : {"voxels", "nodes"}
         Where the rule holds.
-    design : PairDesign, optional
-        By default, the paper's.
+    design : PairDesign or path, optional
+        The singles and pairs, or a study.toml that lists them. By default, the paper's.
     subjects, runs : int
         The number of subjects, and of their one-back runs.
     reliability : float
@@ -89,6 +95,14 @@ def simulate_dataset(
         Whether singles and pairs are shown in alternate runs.
     stronger : dict, optional
         A factor on the response to an object, a position or "contralateral" singles, alone and in pairs.
+    order : {"random", "one", "reversed", "rotated"}
+        Whether each of a subject's runs has a fresh order of blocks, or repeats, reverses or rotates the one before.
+    block_s : float
+        How long a block lasts. A few seconds make a fast design.
+    delay_s : float
+        How much later than the canonical one the response comes.
+    pair_duration : float
+        How many times as long as its event the response to a pair lasts. The events' response times show it.
     vary_timing : bool
         Whether subjects differ in TR and start time.
     voxel_mm : float, optional
@@ -118,7 +132,19 @@ def simulate_dataset(
     folder = Path(out)
     check_seed(seed)
     usable_cores(n_jobs)
-    scope = Scope(design, subjects, runs, reliability, tasks, separate_runs, vary_timing)
+    check_number("block_s", block_s, 1, 30)
+    check_number("delay_s", delay_s, -3, 5)
+    check_number("pair_duration", pair_duration, 0.25, 4)
+    protocol = Protocol(one_of("order", order, ORDERS), float(block_s), float(delay_s), float(pair_duration))
+    scope = Scope(
+        _design_in(design) if isinstance(design, str | PathLike) else design,
+        subjects,
+        runs,
+        reliability,
+        tasks,
+        separate_runs,
+        vary_timing,
+    )
     if match is None:
         study = paper_outline(scope, COARSE_VOXEL_MM if voxel_mm is None else voxel_mm, whole_brain, seed)
     elif overruled := [name for name, default in Scope()._asdict().items() if getattr(scope, name) != default]:
@@ -129,7 +155,7 @@ def simulate_dataset(
         if voxel_mm is not None or match is not None:
             raise InputError("voxel_mm and match make volumes.", fix="Give either those or surface.")
         study = replace(study, grid=SurfaceGrid(shipped_meshes(), one_of("surface", surface, SURFACE_FORMATS)))
-    study = replace(study, stronger=stronger or {})
+    study = replace(study, stronger=stronger or {}, protocol=protocol)
     with workers_importing(write_dataset.__module__, n_writing_workers(study, n_jobs)):
         simulated = _subjects(study, with_weights(rule, weights), model, level, seed)
     asked_for: dict[str, object] = {
@@ -137,6 +163,7 @@ def simulate_dataset(
         "model": model if isinstance(model, str) else repr(model),
         "level": level,
         "reliability": float(reliability) if match is None else None,
+        **protocol._asdict(),
         "seed": int(seed),
     }
     if stronger:
@@ -188,6 +215,14 @@ def simulate_matched_patterns(
             patterns = subject.patterns(task)
             matched |= {(subject.outline.label, task, roi): patterns.within(mask) for roi, mask in masks.items()}
     return matched
+
+
+def _design_in(path: str | PathLike[str]) -> PairDesign:
+    config = load_config(path)
+    if config.displays:
+        fix = "Write out [singles] and [pairs], or match the study's results."
+        raise InputError("[displays] builds the design from events files.", path=path, fix=fix)
+    return config.design
 
 
 def _subjects(study: StudyOutline, rule: RuleChoice, model: str | Model, level: str, seed: int) -> list[Subject]:

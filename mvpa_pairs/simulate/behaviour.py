@@ -22,25 +22,44 @@ _GAZE_SD_DEG, _GAZE_DRIFT_SD_DEG = 0.5, 0.7
 
 class BlockDesign(NamedTuple):
     block_s: float
-    stimulus_blocks: int
-    blocks_between_fixations: int
+    fixation_s: float
+    stimuli_s: float
+    """How long the stimuli of a run last together, if the conditions are few enough."""
+    between_fixations_s: float
 
-    def draw(self, conditions: Sequence[str], rng: np.random.Generator) -> Columns:
-        """onset, duration, condition, which is None in a fixation block. These also open and close the run.
+    def shuffled(self, conditions: Sequence[str], rng: np.random.Generator) -> list[str]:
+        """Every condition has as many blocks as fit, and at least two: one in each round, in a fresh random order."""
+        rounds = max(2, int(self.stimuli_s / self.block_s) // len(conditions))
+        return [conditions[place] for _ in range(rounds) for place in rng.permutation(len(conditions))]
 
-        Every condition has as many blocks as fit, and at least two: one in each round, in a fresh random order.
-        """
-        rounds = max(2, self.stimulus_blocks // len(conditions))
-        order = [conditions[place] for _ in range(rounds) for place in rng.permutation(len(conditions))]
+    def events(self, order: Sequence[str]) -> Columns:
+        """onset, duration, condition, which is None in a fixation block. These also open and close the run."""
         blocks: list[str | None] = [None]
-        for start in range(0, len(order), self.blocks_between_fixations):
-            blocks += [*order[start : start + self.blocks_between_fixations], None]
-        onsets = self.block_s * np.arange(len(blocks))
-        return {"onset": onsets, "duration": np.full(len(blocks), self.block_s), "condition": np.array(blocks, object)}
+        in_a_row = round(self.between_fixations_s / self.block_s)
+        for start in range(0, len(order), in_a_row):
+            blocks += [*order[start : start + in_a_row], None]
+        durations = np.array([self.fixation_s if name is None else self.block_s for name in blocks])
+        onsets = (durations.cumsum() - durations).round(6)
+        return {"onset": onsets, "duration": durations, "condition": np.array(blocks, object)}
 
 
-PAPER_BLOCKS = BlockDesign(block_s=7.5, stimulus_blocks=40, blocks_between_fixations=10)
-LOCALIZER_BLOCKS = BlockDesign(block_s=15.0, stimulus_blocks=16, blocks_between_fixations=4)
+PAPER_BLOCKS = BlockDesign(block_s=7.5, fixation_s=7.5, stimuli_s=300, between_fixations_s=75)
+LOCALIZER_BLOCKS = BlockDesign(block_s=15.0, fixation_s=15.0, stimuli_s=240, between_fixations_s=60)
+ORDERS = ("random", "one", "reversed", "rotated")
+
+
+class Protocol(NamedTuple):
+    """How the runs are ordered and timed, and how the true response differs from what the events say."""
+
+    order: str = "random"
+    block_s: float = PAPER_BLOCKS.block_s
+    delay_s: float = 0.0
+    pair_duration: float = 1.0
+
+    def arranged(self, first: list[str], n_earlier: int) -> list[str]:
+        """The order of a run, from that of the first run with these conditions and the number of runs since."""
+        start = n_earlier % len(first) if self.order == "rotated" else 0
+        return first[::-1] if self.order == "reversed" and n_earlier % 2 else first[start:] + first[:start]
 
 
 def draw_motion(n_volumes: int, rng: np.random.Generator) -> pd.DataFrame:

@@ -12,6 +12,7 @@ from mvpa_pairs.design import PairDesign
 from mvpa_pairs.errors import InputError, require_whole
 from mvpa_pairs.limits import MAX_RUNS
 from mvpa_pairs.simulate.anatomy import AREAS, HeadGrid, SurfaceGrid
+from mvpa_pairs.simulate.behaviour import Protocol
 from mvpa_pairs.simulate.choices import SeparateRuns, check_number, checked_design, one_of, run_layout
 
 PAPER_TASKS = ("oneback", "action")
@@ -82,6 +83,7 @@ class StudyOutline:
     whole_brain: bool
     settings: dict[str, Any]
     stronger: Mapping[str, float] = field(default_factory=dict)
+    protocol: Protocol = field(default_factory=Protocol)
 
     @property
     def tasks(self) -> list[str]:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mvpa_pairs.glm.design_matrix import run_design
+from mvpa_pairs.glm.regressors import event_responses
 from mvpa_pairs.simulate.anatomy import LOCALIZER_CONDITIONS
 from mvpa_pairs.simulate.behaviour import (
     LOCALIZER_BLOCKS,
@@ -33,6 +34,7 @@ _LOCALIZER_T_PER_PERCENT = 12
 _STEPS_PER_NOISE_SD = 8
 _LARGEST_STORED = 32_000
 _LARGE_BLOCK_BYTES = 16_000_000
+_RESPONSE_TIME_S = 0.6
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class Scanner:
         # be paged in anew, which takes a seventh of the time. This block is never touched.
         np.empty(_LARGE_BLOCK_BYTES, np.uint8)
         self._subject = subject
-        self._timing = subject.outline.timing
+        self._timing, self._protocol = subject.outline.timing, subject.study.protocol
         self._rho = float(np.exp(-self._timing.tr_s / _NOISE_MEMORY_S))
         self._smoother = subject.smoother(subject.brain)
         rng = subject.stream("scanner")
@@ -100,7 +102,8 @@ class Scanner:
 
     def _plan_task(self, task: str) -> None:
         planned = self._subject.outline.tasks[task]
-        runs = self._plan_runs(task, planned.sessions, planned.shown, PAPER_BLOCKS, planned.rated)
+        blocks = PAPER_BLOCKS._replace(block_s=self._protocol.block_s)
+        runs = self._plan_runs(task, planned.sessions, planned.shown, blocks, planned.rated)
         self._amplitudes[task] = self._subject.amplitudes(task)
         self._noise_sd[task] = self._subject.noise_sd(task, [run.covariance for run in runs], self._noise_levels)
         self.runs += [
@@ -121,21 +124,35 @@ class Scanner:
         self, task: str, sessions: Sequence[int], shown: pd.DataFrame, blocks: BlockDesign, rated: bool
     ) -> list[Run]:
         numbers: Counter[int] = Counter()
+        earlier: Counter[bytes] = Counter()
         runs, conditions = [], list(shown.columns)
         for session, in_run in zip(sessions, shown.to_numpy(), strict=True):
             numbers[session] += 1
             rng = self._subject.stream("run", task, session, numbers[session])
-            events = blocks.draw(list(compress(conditions, in_run)), rng)
+            names = list(compress(conditions, in_run))
+            if self._protocol.order == "random" or task == LOCALIZER_TASK:
+                events = blocks.events(blocks.shuffled(names, rng))
+            else:
+                first = blocks.shuffled(names, self._subject.stream("order", task, *names))
+                events = blocks.events(self._protocol.arranged(first, earlier[in_run.tobytes()]))
+                earlier[in_run.tobytes()] += 1
+            if self._protocol.pair_duration != 1 and task != LOCALIZER_TASK:
+                events["response_time"] = (_RESPONSE_TIME_S * self._lasting(events["condition"])).round(6)
             if rated:
                 events["rating"] = draw_ratings(events["condition"], self._subject.study.design, rng)
-            run_s = len(events["onset"]) * blocks.block_s
+            run_s = events["duration"].sum()
             confounds = draw_motion(int(np.ceil(run_s / self._timing.tr_s)), rng)
-            model = self._model(events, confounds, conditions)
+            model = self._model(events, confounds, conditions, task)
             runs.append(Run(task, session, numbers[session], events, confounds, draw_fixations(run_s, rng), *model))
         return runs
 
+    def _lasting(self, shown: np.ndarray) -> np.ndarray:
+        """[event]: how long the response lasts, as a multiple of the event's duration. NaN in a fixation block."""
+        is_pair = [name in self._subject.study.design.pairs for name in shown]
+        return np.select([pd.isna(shown), np.array(is_pair)], [np.nan, self._protocol.pair_duration], 1.0)
+
     def _model(
-        self, events: Columns, confounds: pd.DataFrame, conditions: list[str]
+        self, events: Columns, confounds: pd.DataFrame, conditions: list[str], task: str
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """A run's regressors, nuisance and covariance."""
         n_volumes = len(confounds)
@@ -152,7 +169,10 @@ class Scanner:
         estimator = to_task.T @ np.linalg.pinv(matrix)[:n_shown]
         volumes = np.arange(n_volumes)
         autocorrelation = (self._rho**volumes)[np.abs(np.subtract.outer(volumes, volumes))]
-        return matrix[:, :n_shown] @ to_task, nuisance / nuisance.std(axis=0), estimator @ autocorrelation @ estimator.T
+        lasting = stimuli["duration"] * (1 if task == LOCALIZER_TASK else self._lasting(stimuli["condition"]))
+        columns = pd.Index(design.conditions).get_indexer(stimuli["condition"])
+        responses = event_responses(stimuli["onset"], lasting, columns, frame_times, self._protocol.delay_s)
+        return responses @ to_task, nuisance / nuisance.std(axis=0), estimator @ autocorrelation @ estimator.T
 
 
 def _autoregressive(white: np.ndarray, rho: float) -> np.ndarray:
