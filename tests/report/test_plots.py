@@ -174,6 +174,27 @@ def test_a_users_axes_is_drawn_into_and_the_rest_is_left_alone(tables, n_tasks):
     assert tuple(figure.get_size_inches()) == (8, 3)
 
 
+@pytest.mark.parametrize("layout", [None, "constrained", "tight", "afterwards"])
+def test_a_users_axes_keeps_their_style_and_has_no_legend_on_the_data(tables, layout):
+    theirs = {"font.family": "serif", "font.size": 9, "axes.prop_cycle": mpl.cycler(color=["#aa0000", "#00aa00"])}
+    with mpl.rc_context(theirs):
+        figure = Figure(figsize=(9, 4), layout=None if layout == "afterwards" else layout)
+        left, right = figure.subplots(1, 2)
+        table = tables["decoding"]
+        report.plot_pair_decoding(table[table.task == "oneback"], left)
+        report.plot_plane(tables["weights_corrected"].query("task == 'oneback' and roi == roi.iloc[0]"), right)
+    if layout == "afterwards":
+        figure.tight_layout()
+    figure.draw_without_rendering()
+    for key in (left.get_legend(), right.get_legend()):
+        box = key.get_window_extent()
+        assert box.y0 >= 0 and not any(box.overlaps(ax.bbox) for ax in figure.axes if ax.axison)
+    labels = [right.xaxis.label, right.texts[0], *right.get_xticklabels(), *right.get_legend().get_texts()]
+    assert {(label.get_fontfamily()[0], label.get_fontsize()) for label in labels} == {("serif", 9)}
+    mean, key = right.collections[-1], right.get_legend().legend_handles[0]
+    assert mpl.colors.to_hex(mean.get_facecolor()) == mpl.colors.to_hex(key.get_color()) == "#aa0000"
+
+
 def test_the_users_settings_and_table_stay_as_they_were(tables, tmp_path):
     table = tables["gaze"].copy()
     with mpl.rc_context({"font.size": 31, "pdf.fonttype": 3, "text.usetex": True}):

@@ -2,15 +2,22 @@
 
 import textwrap
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache, wraps
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 import matplotlib as mpl
+from matplotlib.artist import getp
+from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.collections import Collection
+from matplotlib.colors import to_rgb, to_rgba_array
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 from matplotlib.rcsetup import cycler
 
 from mvpa_pairs.io.writing import atomic
@@ -46,6 +53,7 @@ class style:
     """Draw in the package's style, and leave the user's settings as they were.
 
     It is used as `with style():` or as `@style()`. A figure that such a function returns gets the fonts that it needs.
+    A function that is given an Axes draws in the user's style instead.
     """
 
     def __enter__(self) -> None:
@@ -59,12 +67,46 @@ class style:
     def __call__(self, draw: Callable[_P, _T]) -> Callable[_P, _T]:
         @wraps(draw)
         def styled(*args: _P.args, **kwargs: _P.kwargs) -> _T:
-            with style():
+            ax = next((each for each in (*args, *kwargs.values()) if isinstance(each, Axes)), None)
+            with style() if ax is None else _users_style(ax.figure.figure):
                 if isinstance(result := draw(*args, **kwargs), Figure):
                     cover_scripts(result)
                 return result
 
         return styled
+
+
+@contextmanager
+def _users_style(figure: Figure) -> Iterator[None]:
+    """What the block adds to the figure has the user's fonts, and their colours in the order of ours."""
+    before = set(figure.findobj())
+    # Our labels are plain text, which LaTeX would cut off at a per cent sign.
+    with mpl.rc_context({"text.usetex": False, "text.parse_math": True, "axes.formatter.useoffset": False}):
+        yield
+    cycle = mpl.rcParams["axes.prop_cycle"].by_key().get("color", [])
+    theirs = dict(zip(map(to_rgb, (INK, *COLOURS[:-1])), (mpl.rcParams["text.color"], *cycle), strict=False))
+
+    def swapped(colours: Any) -> list[Any]:
+        return [(*to_rgb(theirs.get(tuple(rgb), rgb)), alpha) for *rgb, alpha in to_rgba_array(colours).tolist()]
+
+    for artist in set(figure.findobj()) - before:
+        if isinstance(artist, Line2D):
+            parts = ("color", "markerfacecolor", "markeredgecolor")
+            artist.set(**{part: own[0] for part in parts if (own := swapped(getp(artist, part)))})
+        elif isinstance(artist, Patch):
+            artist.set(facecolor=swapped(artist.get_facecolor())[0], edgecolor=swapped(artist.get_edgecolor())[0])
+        elif isinstance(artist, Collection) and artist.get_array() is None:
+            artist.set(facecolor=swapped(artist.get_facecolor()), edgecolor=swapped(artist.get_edgecolor()))
+
+
+def enlargement() -> float:
+    """How many times as large as ours the text is, in the style that is being drawn in."""
+    return float(mpl.rcParams["font.size"] / FONT_PT)
+
+
+def small_pt() -> float:
+    """The size of lesser labels."""
+    return (FONT_PT - 1) * enlargement()
 
 
 class StyledFigure(Figure):

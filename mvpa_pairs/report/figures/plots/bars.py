@@ -26,7 +26,7 @@ from mvpa_pairs.report.figures.plots.labels import (
     text_width,
 )
 from mvpa_pairs.report.figures.plots.panels import Panel, drawable, split
-from mvpa_pairs.report.figures.style import COLOURS, FONT_PT, GREY, INK, TWO_COLUMNS, columns_of
+from mvpa_pairs.report.figures.style import COLOURS, GREY, INK, TWO_COLUMNS, columns_of, small_pt
 
 _BAR_INCHES = 0.11
 _WIDEST_BAR_INCHES = 0.32
@@ -80,7 +80,7 @@ def draw_bars(table: pd.DataFrame, bars: Bars, ax: Axes | None) -> Figure:
     for panel_ax, ((names, rows), shown) in zip(grid.axes, panels, strict=True):
         _draw_panel(panel_ax, rows[rows.group.isin(shown)], shown, colours, bars, group_inches)
         ticks = spaced_ticks([labels[name] for name in shown], len(shown) * group_inches)
-        panel_ax.set_xticks(*ticks, rotation=90 * upright, fontsize=FONT_PT - upright)
+        panel_ax.set_xticks(*ticks, rotation=90 * upright, fontsize=small_pt() if upright else None)
         panel_ax.set(xlim=(-0.5, per_panel - 0.5), ylim=_limits(scores if bars.same_scale else rows, bars))
         panel_ax.set_ylabel(bars.label if grid.starts_row(panel_ax) else "")
         panel_ax.tick_params(labelleft=grid.starts_row(panel_ax) or not bars.same_scale)

@@ -18,7 +18,7 @@ from mvpa_pairs.errors import NotEstimable
 from mvpa_pairs.report.figures.plots.dots import scatter_by_colour
 from mvpa_pairs.report.figures.plots.grid import Grid, available_width, column_width
 from mvpa_pairs.report.figures.plots.labels import LINE, characters_in, distinct_labels, text_height, text_width
-from mvpa_pairs.report.figures.style import FONT_PT, GREY, INK, TWO_COLUMNS, as_label
+from mvpa_pairs.report.figures.style import GREY, INK, TWO_COLUMNS, as_label, enlargement, small_pt
 
 _ROW_INCHES = 0.17
 _MARK_INCHES = 0.065
@@ -27,7 +27,7 @@ _NARROWEST_PANEL_INCHES = 0.95
 _NAME_INCHES = 1.5
 _NOTE_CHARACTERS = 34
 _SMALLER = 0.85
-_STRIPE = "#F3F3F3"
+_STRIPE = (GREY, 0.105)
 
 
 @dataclass(frozen=True)
@@ -96,6 +96,9 @@ def draw_intervals(
     head = LINE * any(name for panel in panels for name in panel.guides.values())
     width = column_width(margins + columns * _PANEL_INCHES)
     grid = Grid(len(panels), columns, width, len(rows) * row_inches + head + 2 * LINE, ax)
+    if ax is not None:
+        # Its labels and the legend will take some of its height.
+        row_inches = max(row_inches, 0.6 * grid.axes[0].bbox.height / grid.figure.dpi / enlargement() / len(rows))
     named_once = same_scale and columns > 2
     room = characters_in((grid.width - margins) / (1 if named_once else columns))
     labels = [as_label(panel.label, room, 4) for panel in panels]
@@ -112,9 +115,7 @@ def draw_intervals(
         grid.title(axes, panel.title, margin=margins / columns)
     for row, note in enumerate(notes):
         last = grid.axes[columns - 1]
-        last.annotate(
-            note, (1, row), (5, 0), last.get_yaxis_transform(), "offset points", va="center", size=FONT_PT - 1
-        )
+        last.annotate(note, (1, row), (5, 0), last.get_yaxis_transform(), "offset points", va="center", size=small_pt())
     drawn = {each.series for own in known for each in own}
     legend = {name: _key(mark) for name, mark in marks.items() if name and name in drawn}
     if points and any(panel.subjects is not None and len(panel.subjects) for panel in panels):
@@ -150,7 +151,9 @@ def _draw_panel(
             side = ("left", "center", "right")[
                 int(at > low + 0.12 * (high - low)) + int(at > high - 0.03 * len(name) * (high - low))
             ]
-            ax.text(at, -0.55, name, ha=side, va="bottom", fontsize=FONT_PT - 1, clip_on=False).set_in_layout(False)
+            ax.text(
+                at, -0.5 - 0.07 * head, name, ha=side, va="bottom", fontsize=small_pt(), clip_on=False
+            ).set_in_layout(False)
 
     known = _known(panel.estimates)
     y = _heights(known, rows, list(marks))
@@ -161,7 +164,7 @@ def _draw_panel(
         dots = [each for each in subjects if ("<" if each.value < low else ">" if each.value > high else "o") == shape]
         places = [np.clip(each.value, *inner) for each in dots], [y[each.place] for each in dots]
         tints = [marks[each.series].colour for each in dots]
-        scatter_by_colour(ax, *places, tints, s=size, marker=shape, alpha=0.3, zorder=2)
+        scatter_by_colour(ax, *places, tints, s=size * enlargement() ** 2, marker=shape, alpha=0.3, zorder=2)
     lines = [[(np.clip(end, low, high), y[each.place]) for end in (each.ci_low, each.ci_high)] for each in known]
     colours = [marks[each.series].colour for each in known]
     ax.add_collection(LineCollection(lines, color=colours, lw=1.1, zorder=3), autolim=False)
@@ -170,14 +173,14 @@ def _draw_panel(
         shape = "<" if each.value < low else ">" if each.value > high else marks[each.series].shape
         alike[each.series, shape].append((np.clip(each.value, *inner), y[each.place]))
     for (name, shape), centres in alike.items():
-        style: dict[str, Any] = {"marker": shape, "color": marks[name].colour, "mec": INK, "mew": 0.4, "ms": 4}
-        ax.plot(*np.transpose(centres), ls="", zorder=4, label=f"_{name}", **style)
+        style: dict[str, Any] = {"marker": shape, "color": marks[name].colour, "mec": INK, "mew": 0.4}
+        ax.plot(*np.transpose(centres), ls="", ms=4 * enlargement(), zorder=4, label=f"_{name}", **style)
     for row in sorted(set(panel.rows) - {each.row for each in known}):
-        ax.text((low + high) / 2, rows.index(row), "cannot tell", ha="center", va="center", fontsize=FONT_PT - 1)
+        ax.text((low + high) / 2, rows.index(row), "cannot tell", ha="center", va="center", fontsize=small_pt())
     ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     ax.xaxis.set_major_formatter(lambda value, _: f"{value:z.6g}".replace("-", "−"))
     ax.tick_params(axis="y", length=0)
-    ax.spines.left.set_visible(False)
+    ax.spines[["left", "top", "right"]].set_visible(False)
 
 
 def _known(table: pd.DataFrame) -> list[_Estimate]:

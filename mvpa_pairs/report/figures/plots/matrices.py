@@ -18,7 +18,7 @@ from mvpa_pairs.report.figures.plots.labels import (
     spaced_ticks,
     text_width,
 )
-from mvpa_pairs.report.figures.style import FONT_PT, PAGE_HEIGHT, TWO_COLUMNS
+from mvpa_pairs.report.figures.style import PAGE_HEIGHT, TWO_COLUMNS, small_pt
 
 _KEY_INCHES = 0.65
 _LABEL_CHARACTERS = 32
@@ -66,9 +66,9 @@ def draw_matrices(matrices: Sequence[tuple[Sequence[str], np.ndarray]], matrix: 
 
     for panel, (title, values) in zip(grid.axes, matrices, strict=True):
         image = show_cells(panel, values, clim=matrix.limits)
-        panel.set_yticks(*spaced_ticks(labels if grid.starts_row(panel) else [], side), fontsize=FONT_PT - 1)
+        panel.set_yticks(*spaced_ticks(labels if grid.starts_row(panel) else [], side), fontsize=small_pt())
         panel.set_xticks(
-            *spaced_ticks(labels if grid.ends_column(panel) else [], side), fontsize=FONT_PT - 1, rotation=90
+            *spaced_ticks(labels if grid.ends_column(panel) else [], side), fontsize=small_pt(), rotation=90
         )
         panel.tick_params(length=0)
         panel.spines[:].set_visible(False)

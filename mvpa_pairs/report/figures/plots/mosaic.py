@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib import colormaps
+from matplotlib import colormaps, rcParams
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize, to_rgb
@@ -26,7 +26,7 @@ from mvpa_pairs.report.figures.plots.labels import (
     text_height,
 )
 from mvpa_pairs.report.figures.plots.slices import Picture, Volume, anatomy_in, cuts_through
-from mvpa_pairs.report.figures.style import BLUE, DPI, FONT_PT, SEQUENTIAL, TWO_COLUMNS, as_label
+from mvpa_pairs.report.figures.style import BLUE, DPI, SEQUENTIAL, TWO_COLUMNS, as_label, small_pt
 from mvpa_pairs.space.base import Image
 from mvpa_pairs.space.images import frames_of, grid_of, is_image
 from mvpa_pairs.space.surfaces import SurfaceSpace
@@ -172,10 +172,10 @@ def _draw_blocks(
     (ax,) = grid.axes
     for place, (title, cuts) in enumerate(zip(titles, blocks.values(), strict=True)):
         left, top = place % layout.across * block_width, place // layout.across * block_height + header
-        ax.text(left, top - 4, title, va="bottom", size=FONT_PT + 1)
+        ax.text(left, top - 4, title, va="bottom", size=rcParams["axes.titlesize"])
         for x, cut in zip(range(left, canvas.shape[1], width), cuts, strict=False):
             canvas[top : top + height, x : x + width] = _paint(cut, colours)
-            ax.text(x + width / 2, top + height + 4, cut.caption, ha="center", va="top", size=FONT_PT - 1)
+            ax.text(x + width / 2, top + height + 4, cut.caption, ha="center", va="top", size=small_pt())
     show_cells(ax, canvas, "equal")
     ax.set_axis_off()
     return grid

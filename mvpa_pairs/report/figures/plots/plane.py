@@ -18,7 +18,7 @@ from mvpa_pairs.report.figures.plots.labels import (
     LINE,
 )
 from mvpa_pairs.report.figures.plots.panels import checked, drawable, split
-from mvpa_pairs.report.figures.style import BLUE, FONT_PT, GREY, INK, ORANGE, style
+from mvpa_pairs.report.figures.style import BLUE, GREY, INK, ORANGE, small_pt, style
 from mvpa_pairs.stats.scores import KEYS
 from mvpa_pairs.study.analyses.rule import of_everything
 
@@ -147,4 +147,4 @@ def _note_what_is_missing(
     every = np.concatenate(list(points.values()))
     if outside := (every != every.clip(*limits)).any(axis=1).sum():
         notes.append(f"{outside} off the scale")
-    ax.text(0.03, 0.02, "\n".join(notes), transform=ax.transAxes, fontsize=FONT_PT - 1, va="bottom")
+    ax.text(0.03, 0.02, "\n".join(notes), transform=ax.transAxes, fontsize=small_pt(), va="bottom")

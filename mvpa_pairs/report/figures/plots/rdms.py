@@ -16,7 +16,7 @@ from mvpa_pairs.report.figures.plots.grid import Grid, column_width
 from mvpa_pairs.report.figures.plots.labels import CHARACTER, LINE, distinct_labels
 from mvpa_pairs.report.figures.plots.matrices import Matrix, draw_matrices, singles_first
 from mvpa_pairs.report.figures.plots.panels import checked, drawable, split
-from mvpa_pairs.report.figures.style import BLUE, FONT_PT, ORANGE, style
+from mvpa_pairs.report.figures.style import BLUE, ORANGE, small_pt, style
 from mvpa_pairs.similarity.model_rdms import Models, checked_model, distance_matrix
 from mvpa_pairs.similarity.scaling import classical_scaling
 
@@ -169,6 +169,6 @@ def _name_points(ax: Axes, points: pd.DataFrame, inches: np.ndarray, side: float
                 and not ((low < taken[:, 2:]) & (taken[:, :2] < high)).all(1).any()
             ):
                 taken = np.vstack([taken, [*low, *high]])
-                centred: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": FONT_PT - 1}
+                centred: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": small_pt()}
                 ax.annotate(label, tuple(point), tuple(72 * shift), textcoords="offset points", **centred)
                 break

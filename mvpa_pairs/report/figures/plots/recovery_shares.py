@@ -16,7 +16,7 @@ from mvpa_pairs.report.figures.plots.labels import (
     joined_label,
 )
 from mvpa_pairs.report.figures.plots.panels import checked, drawable, split
-from mvpa_pairs.report.figures.style import COLUMN_AND_A_HALF, FONT_PT, INK, VERMILION, as_label, style
+from mvpa_pairs.report.figures.style import COLUMN_AND_A_HALF, INK, VERMILION, as_label, small_pt, style
 
 _SEVERAL, _OTHER = "several, with true", "other"
 _METHODS = {"corrected": "corrected for noise", "uncorrected": "published method, uncorrected"}
@@ -82,7 +82,7 @@ def _draw_shares(ax: Axes, percent: np.ndarray, n_rules: int) -> None:
     for row, column in np.argwhere(percent >= 0.5):
         colour = "white" if percent[row, column] > 55 else INK
         text = f"{percent[row, column]:.0f}"
-        ax.text(column, row, text, color=colour, ha="center", va="center_baseline", size=FONT_PT - 1, in_layout=False)
+        ax.text(column, row, text, color=colour, ha="center", va="center_baseline", size=small_pt(), in_layout=False)
     right = [Rectangle((row % n_rules - 0.5, row - 0.5), 1, 1) for row in range(len(percent))]
     ax.add_collection(PatchCollection(right, fc="none", ec=VERMILION, lw=0.7, clip_on=False, zorder=3), autolim=False)
     ax.hlines(np.arange(n_rules, len(percent), n_rules) - 0.5, -0.5, percent.shape[1] - 0.5, color=INK, lw=0.6)
