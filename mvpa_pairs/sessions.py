@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from mvpa_pairs.tables import ONLY_TASK
+from mvpa_pairs.tables import ONLY_TASK, ResultTable
 
 # With a space that no task's own name can hold, so that a task which the user calls "session 1" stays a task.
 _SESSION = "session\N{NO-BREAK SPACE}"
@@ -30,6 +30,10 @@ def task_and_session(name: str) -> tuple[str, str]:
 def task_in_words(name: str) -> str:
     """As in a sentence: "task oneback", "task oneback, session pre" or, for data with no tasks, "session pre"."""
     return name if name.startswith(_SESSION) else f"task {name}"
+
+
+def saved_columns(table: ResultTable) -> list[str]:
+    return [name for column in table.columns for name in ([column, "session"] if column == "task" else [column])]
 
 
 def with_session_column(table: pd.DataFrame) -> pd.DataFrame:

@@ -28,6 +28,7 @@ from mvpa_pairs.report.sections.parts import Topic
 from mvpa_pairs.report.sections.planned import planned_figures
 from mvpa_pairs.report.shown_rois import with_shown_rois
 from mvpa_pairs.report.text.finding import finding
+from mvpa_pairs.sessions import task_and_session
 from mvpa_pairs.study.analyses.catalogue import load_results
 from mvpa_pairs.study.analyses.decoding import AVERAGED, tested_on_averages
 from mvpa_pairs.study.analyses.rule import RULE
@@ -129,8 +130,14 @@ def _facts(results: Results) -> list[str]:
     """The study's size, for the line under the title."""
     rois, sizes = results[ROIS], results[GROUPS].group.value_counts().sort_index()
     groups = f" ({', '.join(f'{name}: {n}' for name, n in sizes.items())})" * bool(len(sizes))
-    tasks = wording.listed([task for task in rois.task.unique() if task != ONLY_TASK], 6)
-    facts = [wording.count(len(results.subjects), "subject") + groups, tasks, wording.count(rois.roi.nunique(), "ROI")]
+    names = map(task_and_session, rois.task.unique())
+    tasks, sessions = (dict.fromkeys(filter(None, each)) for each in zip(*names, strict=True))
+    facts = [
+        wording.count(len(results.subjects), "subject") + groups,
+        wording.listed([task for task in tasks if task != ONLY_TASK], 6),
+        f"session{'s' * (len(sessions) > 1)} {wording.listed(sessions, 6)}" * bool(sessions),
+        wording.count(rois.roi.nunique(), "ROI"),
+    ]
     return list(filter(None, facts))
 
 
@@ -147,9 +154,11 @@ def _ranked(names: pd.Series, order: Sequence[str]) -> np.ndarray:
 
 
 def _in_order_of_config(results: Results) -> Results:
-    """Tasks and ROIs in the order that the user listed them, so that all figures and tables agree."""
-    listed = {"task": results.settings["input"].get("task", []), "roi": list(results.settings.get("rois", {}))}
-    found = {key: sorted(set(results[ROIS][key]), key=_by_its_numbers) for key in listed}
+    """Tasks, sessions and ROIs in the order that the user listed them, so that all figures and tables agree."""
+    named, rois = results.settings["input"], results.tables[ROIS.name]
+    listed = {"task": named.get("task", []), "session": named.get("sessions", [])}
+    listed["roi"] = list(results.settings.get("rois", {}))
+    found = {key: sorted(set(rois.get(key, [])), key=_by_its_numbers) for key in listed}
     orders = {key: list(dict.fromkeys([*names, *found[key]])) for key, names in listed.items()}
 
     def ordered(table: pd.DataFrame) -> pd.DataFrame:

@@ -16,6 +16,7 @@ from mvpa_pairs.report.text.markdown import SIMULATED, as_markdown_text
 from mvpa_pairs.report.text.planned import planned_rows
 from mvpa_pairs.report.text.references import Citations
 from mvpa_pairs.rois.search_regions import SEARCH_REGIONS, regions_cut_from
+from mvpa_pairs.sessions import task_in_words, with_sessions_as_tasks
 from mvpa_pairs.stats.between_subjects import LINEAR_MODEL
 from mvpa_pairs.stats.comparisons import OTHER_ROIS
 from mvpa_pairs.stats.inference import ANOVA
@@ -42,7 +43,8 @@ def write_methods(results: Results, path: Path) -> None:
         "results": results,
         "settings": results.settings,
         "design": results.design,
-        "tables": results.tables,
+        "tables": {name: with_sessions_as_tasks(table) for name, table in results.tables.items()},
+        "task_in_words": task_in_words,
     }
     shared |= {"cite": Citations(), "count": wording.count, "listed": wording.listed, "span": wording.span}
     sections = [

@@ -10,6 +10,7 @@ from mvpa_pairs.decoding.arguments import checked_contrasts
 from mvpa_pairs.errors import NotEstimable
 from mvpa_pairs.patterns import Patterns
 from mvpa_pairs.searchlights.spheres import Spheres
+from mvpa_pairs.sessions import with_session_column
 from mvpa_pairs.similarity.distances import sphere_distances
 from mvpa_pairs.similarity.model_rdms import MIN_DISTANCES, Models, can_correlate, checked_distances, predictions
 from mvpa_pairs.similarity.run_products import contrast_places, measurable_contrasts
@@ -46,7 +47,8 @@ def compare_models(distances: pd.DataFrame, models: Models) -> pd.DataFrame:
     >>> fits = mp.compare_models(distances, {"animacy": mp.load_model_rdm("animacy.tsv")})  # doctest: +SKIP
     """
     table = checked_distances(distances)
-    return fit_models(table, models, sorted({*table.a.unique(), *table.b.unique()}))
+    fits = fit_models(table, models, sorted({*table.a.unique(), *table.b.unique()}))
+    return with_session_column(fits) if "session" in distances else fits
 
 
 def fit_models(distances: pd.DataFrame, models: Models, conditions: list[str] | None = None) -> pd.DataFrame:

@@ -8,6 +8,7 @@ import pandas as pd
 from mvpa_pairs.design import Contrast
 from mvpa_pairs.errors import InputError, did_you_mean, naming
 from mvpa_pairs.limits import MAX_CONDITIONS, refuse_over
+from mvpa_pairs.sessions import with_sessions_as_tasks
 
 Models = Mapping[str, pd.DataFrame]
 """Model RDMs by name. Each is square, with the conditions as its index and its columns."""
@@ -57,7 +58,7 @@ def checked_distances(distances: pd.DataFrame) -> pd.DataFrame:
     if not isinstance(distances, pd.DataFrame) or not {"a", "b", "distance"} <= set(distances.columns):
         raise InputError("Distances must be a table with columns a, b and distance.", fix="Give what crossnobis gives.")
     labels = ["subject", "task", "roi", "a", "b"]
-    table = distances.reindex(columns=labels, fill_value="").astype(str).reset_index(drop=True)
+    table = with_sessions_as_tasks(distances).reindex(columns=labels, fill_value="").astype(str).reset_index(drop=True)
     swapped = table.a > table.b
     table["a"], table["b"] = table.a.mask(swapped, table.b), table.b.mask(swapped, table.a)
     if (repeated := table.duplicated()).any():

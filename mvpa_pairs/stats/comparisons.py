@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from mvpa_pairs.sessions import in_session, task_and_session
 from mvpa_pairs.stats.inference import PAIRED, GroupEffect, difference, two_level_anova
 from mvpa_pairs.stats.scores import KEYS, in_every
 
@@ -49,21 +50,30 @@ def between_rois(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def between_tasks(table: pd.DataFrame, items: list[str], score: Callable[[pd.DataFrame], pd.DataFrame]) -> pd.DataFrame:
-    """Columns (side, cell), with "A vs B" as the task, scored on the `items` that a subject has in both tasks."""
-    twos = combinations(sorted(table["task"].unique()), 2)
+    """Columns (side, cell), with "A vs B" as the task, scored on the `items` that a subject has in both tasks.
+
+    Tasks are compared within each session.
+    """
+    sessions = {name: task_and_session(name)[1] for name in sorted(table["task"].unique())}
+    twos = [(first, second) for first, second in combinations(sessions, 2) if sessions[first] == sessions[second]]
     return _side_by_side("task", {two: score(in_every(table, "task", two, ["roi", "subject", *items])) for two in twos})
 
 
 def _side_by_side(level: str, by_two: Mapping[tuple[str, str], pd.DataFrame]) -> pd.DataFrame:
     sides = {
-        " vs ".join(two): pd.concat([scores.xs(name, level=level) for name in two], axis=1, keys=SIDES)
+        _versus(*two): pd.concat([scores.xs(name, level=level) for name in two], axis=1, keys=SIDES)
         for two, scores in by_two.items()
         if not scores.empty
     }
     return _with_sides(pd.concat(sides, names=[level]).reorder_levels(KEYS), level, by_two) if sides else pd.DataFrame()
 
 
+def _versus(first: str, second: str) -> str:
+    (first, session), (second, _) = map(task_and_session, (first, second))
+    return in_session(f"{first} vs {second}", session)
+
+
 def _with_sides(scores: pd.DataFrame, level: str, twos: Iterable[tuple[str, str]]) -> pd.DataFrame:
     """With the two names behind each "A vs B", so that nobody has to read them out of it."""
-    scores.attrs = {"between": level, "sides": {" vs ".join(two): two for two in twos}}
+    scores.attrs = {"between": level, "sides": {_versus(*two): two for two in twos}}
     return scores

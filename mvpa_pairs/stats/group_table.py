@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from mvpa_pairs.errors import InputError
+from mvpa_pairs.sessions import with_sessions_as_tasks
 from mvpa_pairs.stats.comparisons import Question
 from mvpa_pairs.stats.inference import Outcome, holm
 from mvpa_pairs.tables import EXPLORATORY, STATS, ResultTable
@@ -53,7 +54,7 @@ def testable_rows(declared: ResultTable, table: pd.DataFrame | None) -> pd.DataF
     name, labels, numbers = declared.name, list(declared.keys), list(declared.values)
     if table is None or table.empty:
         table = pd.DataFrame(columns=labels + numbers)
-    needed = labels + numbers[:1]
+    table, needed = with_sessions_as_tasks(table), labels + numbers[:1]
     if missing := [column for column in needed if column not in table]:
         raise InputError(f"The {name} table has no column {missing[0]!r}.", fix=f"It needs {needed}.")
     if table[labels].isna().any(axis=None):

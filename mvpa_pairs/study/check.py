@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from mvpa_pairs.errors import Problems, first_few
+from mvpa_pairs.sessions import task_in_words
 from mvpa_pairs.study.loading import ConfigSource, as_config
 from mvpa_pairs.study.sources.display_design import with_displays
 from mvpa_pairs.study.subjects import (
@@ -92,7 +93,7 @@ def check_study(dataset: str | PathLike[str], config: ConfigSource, labels: Sequ
     if not problems and not any(plan.tasks for plan in plans):
         problems.add(no_runs_left(folder))
     notes = [
-        f"{_who(whose, subjects)}{f', task {note.task}' if note.task else ''}: {note.reason}"
+        f"{_who(whose, subjects)}{f', {task_in_words(note.task)}' if note.task else ''}: {note.reason}"
         for note, whose in subjects_of_note.items()
     ]
     return CheckResult(list(map(str, problems)), notes, tables)

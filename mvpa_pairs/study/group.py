@@ -16,6 +16,7 @@ from mvpa_pairs.io.results.tables import read_result_table, write_table
 from mvpa_pairs.io.writing import write_record, write_text
 from mvpa_pairs.provenance import OF_EVERY_STEP, OF_SOME_STEPS, versions
 from mvpa_pairs.screening.copies import refuse_copies
+from mvpa_pairs.sessions import task_in_words, with_session_column, with_sessions_as_tasks
 from mvpa_pairs.study.analyses.catalogue import ANALYSES, SUBJECT_TABLES, TABLES, group_tests
 from mvpa_pairs.study.analyses.group_steps import Group, GroupStep
 from mvpa_pairs.study.comparisons import participants_of, run_comparisons
@@ -41,10 +42,11 @@ def run_group(folders: Sequence[SubjectFolder], n_jobs: int) -> list[SubjectOutc
     clear_group_results(out, keep_maps=True)
     tables = {name: table.stack([]) for name, table in TABLES.items()}
     for table in SUBJECT_TABLES:
-        tables[table.name] = table.stack(read_result_table(table, folder.tables_path) for folder in finished)
+        saved = (read_result_table(table, folder.tables_path) for folder in finished)
+        tables[table.name] = table.stack(map(with_sessions_as_tasks, saved))
     # Within a subject, copies were looked for already.
     runs = tables[RUNS.name].dropna(subset="checksum").drop_duplicates(["subject", "checksum"]).itertuples()
-    refuse_copies((f"sub-{row.subject} (task {row.task}, {row.run})", row.checksum) for row in runs)
+    refuse_copies((f"sub-{row.subject} ({task_in_words(row.task)}, {row.run})", row.checksum) for row in runs)
     space_labels = {records[subject]["space"] for subject in analysed}
     space_label = space_labels.pop() if len(space_labels) == 1 else None
     steps = Steps(out / "group", Digests(out / "group"), lambda step: None)
@@ -58,7 +60,7 @@ def run_group(folders: Sequence[SubjectFolder], n_jobs: int) -> list[SubjectOutc
     steps.discard_unused()
     tables[NOTES.name] = merge_recurring(tables[NOTES.name], tables[ROIS.name])
     for name, rows in tables.items():
-        write_table(rows, out / "group" / f"{name}.tsv")
+        write_table(with_session_column(rows), out / "group" / f"{name}.tsv")
     write_text(tomli_w.dumps(config.resolved()), out / RESOLVED_CONFIG)
     record = {
         "format_version": FORMAT_VERSION,

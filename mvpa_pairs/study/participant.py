@@ -13,6 +13,7 @@ from mvpa_pairs.compute import one_blas_thread
 from mvpa_pairs.errors import InputError
 from mvpa_pairs.io.results.access import refuse_own_output, sole_access
 from mvpa_pairs.io.results.tables import write_table
+from mvpa_pairs.sessions import with_session_column
 from mvpa_pairs.study.analyses.catalogue import ANALYSES, SUBJECT_TABLES, TABLES
 from mvpa_pairs.study.analyses.roi_steps import Roi, analyse_rois
 from mvpa_pairs.study.config.study import StudyConfig
@@ -131,7 +132,7 @@ def _analyse(ready: Readiness, n_jobs: int, announce: Callable[[str], None]) -> 
     for table in SUBJECT_TABLES:
         parts = [output.tables[table.name] for output in [overview, *steps.outputs] if table.name in output.tables]
         files.append(folder.tables_path / f"{table.name}.tsv")
-        write_table(table.stack(parts).assign(subject=folder.subject), files[-1])
+        write_table(with_session_column(table.stack(parts).assign(subject=folder.subject)), files[-1])
     written = {file.relative_to(folder.path).as_posix(): digests.of(file) for file in files}
     digests.save()
     folder.write_record(inputs=inputs, tasks=[task.task for task in plan.tasks], space=plan.space, files=written)

@@ -11,6 +11,7 @@ from mvpa_pairs.io.results.folder import Results
 from mvpa_pairs.io.results.patterns import ROI_PATTERNS, read_roi_patterns
 from mvpa_pairs.patterns import Patterns
 from mvpa_pairs.planning.assumptions import PilotFacts
+from mvpa_pairs.sessions import task_and_session
 from mvpa_pairs.tables import FILES, ROIS, RUN_CONDITIONS
 
 
@@ -24,7 +25,9 @@ def read_pilot(
     sizes = sizes[(sizes.n_voxels > 0) & sizes.task.isin(shown.task[shown.condition.isin(design.pairs)])]
     if sizes.empty:
         raise InputError("No ROI of the pilot has responses to the design's pairs.", path=folder)
-    task = _chosen("task", task, sizes.task, folder)
+    # Of a task's sessions, the first stands for the study to come.
+    tasks = sizes.task.map(lambda name: task_and_session(name)[0])
+    task = sizes.task[tasks == _chosen("task", task, tasks, folder)].iloc[0]
     roi = _chosen("roi", roi, sizes.roi[sizes.task == task], folder, main_rois)
     subjects = sizes.subject[(sizes.task == task) & (sizes.roi == roi)]
     pilot = {subject: _patterns(results, subject, task, roi) for subject in subjects}

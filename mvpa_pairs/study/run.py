@@ -15,6 +15,7 @@ from mvpa_pairs.io.results.clearing import clear_group_results
 from mvpa_pairs.io.results.folder import GROUP_RECORD, SUBJECT_RECORD, refuse_newer_format
 from mvpa_pairs.io.results.tables import read_result_table
 from mvpa_pairs.io.writing import read_record, write_json, write_text
+from mvpa_pairs.sessions import in_session, task_in_words
 from mvpa_pairs.study.config.study import StudyConfig
 from mvpa_pairs.study.group import run_group
 from mvpa_pairs.study.parallel import Workers, workers, workers_compiling
@@ -148,7 +149,7 @@ class StudyRun:
         """The notes on runs that are unlike the others, or whose timing may be wrong."""
         notes = (read_result_table(NOTES, each.tables_path) for each in self._group if "files" in each.record())
         rows = (row for table in notes for row in table[table.step.isin(["timing", ODD_RUNS_STEP])].itertuples())
-        return [f"sub-{row.subject}, task {row.task}, {row.reason}" for row in rows]
+        return [f"sub-{row.subject}, {task_in_words(in_session(row.task, row.session))}, {row.reason}" for row in rows]
 
     def _set_aside_former_subjects(self) -> None:
         """The results of a subject who was renamed, or taken out of the dataset, would pass for one more subject's."""

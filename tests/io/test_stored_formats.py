@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import mvpa_pairs as mp
+from mvpa_pairs.sessions import saved_columns
 from mvpa_pairs.study.analyses.catalogue import TABLES
 from mvpa_pairs.tables import FORMAT_VERSION
 
@@ -25,9 +26,10 @@ def test_stored_results_open_whole(version):
         header, *rows = path.read_text(encoding="utf-8").splitlines()
         assert set(header.split("\t")) <= set(results.tables[name])
         assert len(results.tables[name]) == len(rows)
+        assert "task" not in results.tables[name] or (results.tables[name].session == "").all()
     for name in TABLES.keys() - files.keys():
         assert results.tables[name].empty
-        assert list(results.tables[name]) == TABLES[name].columns
+        assert list(results.tables[name]) == saved_columns(TABLES[name])
 
 
 def test_format_1_has_its_planted_weights():

@@ -24,6 +24,7 @@ from mvpa_pairs.io.run_names import subject_label
 from mvpa_pairs.io.writing import read_record
 from mvpa_pairs.patterns import Patterns
 from mvpa_pairs.screening.run_screening import leave_out
+from mvpa_pairs.sessions import in_session, task_in_words, with_session_column, with_sessions_as_tasks
 from mvpa_pairs.space.base import Image, Space
 from mvpa_pairs.space.images import as_space
 from mvpa_pairs.tables import FILES, FORMAT_VERSION, OF_EARLIER_FORMATS, RUN_CONDITIONS, ResultTable
@@ -78,7 +79,8 @@ class Results:
     _meshes: dict[str, dict[str, Mesh]] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def __getitem__(self, table: ResultTable) -> pd.DataFrame:
-        return self.tables[table.name]
+        """The table as it was analysed, where each session is a task of its own."""
+        return with_sessions_as_tasks(self.tables[table.name])
 
     def __repr__(self) -> str:
         rois, verdicts = self.tables["rois"], self.tables["verdict"].query("pair_type == 'all'")
@@ -88,10 +90,13 @@ class Results:
             f"Tasks: {first_few(list(rois.task.unique()), _MOST_PRINTED)}",
             f"ROIs: {first_few(list(rois.roi.unique()), _MOST_PRINTED)}",
         ]
+        if sessions := self.settings["input"].get("sessions"):
+            lines.append(f"Sessions: {first_few(sessions, _MOST_PRINTED)}")
         if self.design.pairs:
             lines.append(f"Pairs: {first_few(list(self.design.pairs))}")
         if len(verdicts):
-            listed = verdicts[["task", "roi", "group", "verdict"]].to_string(index=False, max_rows=_MOST_PRINTED)
+            columns = ["task", *["session"] * bool(sessions), "roi", "group", "verdict"]
+            listed = verdicts[columns].to_string(index=False, max_rows=_MOST_PRINTED)
             lines += ["", listed, *filter(None, verdicts.assumption.dropna().unique())]
         filled = ", ".join(sorted(name for name, table in self.tables.items() if len(table)))
         return "\n".join([*lines, "", textwrap.fill(f"In .tables: {filled}", 100, subsequent_indent="  ")])
@@ -159,7 +164,7 @@ class Results:
             self._meshes[subject] = read_meshes({row.name: [self.path(row)] for row in ours})
         return self._meshes[subject]
 
-    def patterns(self, subject: str, task: str, roi: str | None = None) -> Patterns:
+    def patterns(self, subject: str, task: str, roi: str | None = None, session: str = "") -> Patterns:
         """Read a subject's betas as they were analysed, without the runs, betas and voxels that were left out.
 
         Parameters
@@ -168,6 +173,8 @@ class Results:
             Their labels, such as "01" and "oneback".
         roi : str, optional
             The name of an ROI. By default, the voxels of all ROIs are read together.
+        session : str, optional
+            Needed where `[input] sessions` keeps them apart.
 
         Returns
         -------
@@ -175,9 +182,12 @@ class Results:
             The betas, with their `Scan`.
         """
         files, cells = (rows[rows.subject == subject_label(subject)] for rows in (self[FILES], self[RUN_CONDITIONS]))
+        task, sessions = in_session(task, session), self.settings["input"].get("sessions")
         betas = files[(files.kind == "betas") & (files.task == task)]
         if betas.empty:
-            raise InputError(f"No betas are saved for subject {subject!r} and task {task!r}.", path=self.folder)
+            fix = f"Give session= one of {first_few(sessions)}." if sessions and session not in sessions else None
+            cause = f"No betas are saved for subject {subject!r} in {task_in_words(task)}."
+            raise InputError(cause, path=self.folder, fix=fix)
         analysed = set(cells.loc[cells.task == task, ["run", "condition"]].itertuples(index=False, name=None))
         paths, conditions = [self.path(row) for row in betas.itertuples()], sorted({name for _, name in analysed})
         scan = next(map(self.path, files[(files.kind == SCAN) & (files.task == task)].itertuples()), None)
@@ -212,7 +222,7 @@ def read_results(folder: Path, declared: Collection[ResultTable]) -> Results:
         settings = tomllib.loads((folder / RESOLVED_CONFIG).read_text(encoding="utf-8"))
         # Format 1 does not list its tables.
         held = record.get("tables") or [path.stem for path in (folder / "group").glob("*.tsv")]
-        tables = {table.name: table.stack([]) for table in declared}
+        tables = {table.name: with_session_column(table.stack([])) for table in declared}
         tables |= {each.name: read_result_table(each, folder / "group") for each in known if each.name in held}
     except (FileNotFoundError, NotADirectoryError) as error:
         raise InputError(

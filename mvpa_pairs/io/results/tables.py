@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from mvpa_pairs.io.writing import write_text
+from mvpa_pairs.sessions import saved_columns
 from mvpa_pairs.tables import ResultTable
 
 MISSING = "n/a"
@@ -27,12 +28,13 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
 
 
 def read_result_table(table: ResultTable, folder: Path) -> pd.DataFrame:
-    """With every declared column, though the file may be older than some."""
-    saved = read_saved_table(folder / f"{table.name}.tsv", [*table.keys, *table.text])
-    if list(saved) == table.columns:
+    """With every saved column, though the file may be older than some."""
+    keys, columns = [*table.keys, "session"], saved_columns(table)
+    saved = read_saved_table(folder / f"{table.name}.tsv", [*keys, *table.text])
+    if list(saved) == columns:
         return saved
-    lacking = {column: "" if column in table.keys else float("nan") for column in table.columns if column not in saved}
-    return saved.assign(**lacking)[[*table.columns, *(column for column in saved if column not in table.columns)]]
+    lacking = {column: "" if column in keys else float("nan") for column in columns if column not in saved}
+    return saved.assign(**lacking)[[*columns, *(column for column in saved if column not in columns)]]
 
 
 def read_saved_table(path: Path, text: Iterable[str] = ()) -> pd.DataFrame:

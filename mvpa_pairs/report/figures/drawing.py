@@ -18,6 +18,7 @@ from mvpa_pairs.provenance import OF_FIGURES, report_digest, versions
 from mvpa_pairs.report.figures.fonts import font_files
 from mvpa_pairs.report.figures.paging import pages_of
 from mvpa_pairs.report.figures.style import fix_layout, mark_simulated, save_figure
+from mvpa_pairs.sessions import task_and_session
 from mvpa_pairs.study.reuse.steps import content_of, fingerprint
 
 _STORE = ".store"
@@ -48,6 +49,8 @@ class ReportFigure:
 
 
 def file_name(stem: str, **entities: str) -> str:
+    task, session = task_and_session(entities.get("task", ""))
+    entities = {"task": task, "ses": session} | entities | {"task": task} if session else entities
     return "_".join([stem, *(f"{key}-{file_label(name)}" for key, name in entities.items())])
 
 

@@ -15,6 +15,7 @@ from mvpa_pairs.io.results.folder import Results
 from mvpa_pairs.io.results.tables import read_saved_table
 from mvpa_pairs.report.contents import DisplayTable
 from mvpa_pairs.report.figures.style import DIVERGING
+from mvpa_pairs.sessions import with_sessions_as_tasks
 from mvpa_pairs.stats.scores import KEYS
 from mvpa_pairs.study.analyses.responses import RELIABILITY
 from mvpa_pairs.tables import FILES, NOTES, ODD_RUNS_STEP, ROIS, RUN_CONDITIONS, RUNS, UNFINISHED_STEPS
@@ -84,7 +85,8 @@ class QualityChecks:
 def quality_checks(results: Results) -> QualityChecks:
     notes = results[NOTES].drop(columns="count").fillna("").drop_duplicates()
     unfinished = notes.step.isin(UNFINISHED_STEPS)
-    tables = results.tables | {NOTES.name: notes[~unfinished]}
+    tables = {name: with_sessions_as_tasks(table) for name, table in results.tables.items()}
+    tables[NOTES.name] = notes[~unfinished]
     reliability = tables[RELIABILITY.name].astype(dict.fromkeys(KEYS, str))
     runs = tables[RUNS.name]
     tables |= {

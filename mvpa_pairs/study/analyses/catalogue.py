@@ -9,6 +9,7 @@ import pandas as pd
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.errors import require_type
 from mvpa_pairs.io.results.folder import Results, read_results
+from mvpa_pairs.sessions import with_session_column
 from mvpa_pairs.stats.group_table import answer_questions, testable_rows
 from mvpa_pairs.stats.planned import PLANNED_CELLS
 from mvpa_pairs.study.analyses.contract import Analysis
@@ -71,7 +72,7 @@ def group_tests(tables: Tables, design: PairDesign) -> pd.DataFrame:
     Returns
     -------
     DataFrame
-        A row for each test, as in stats.tsv. `p_corrected` is Holm's, within a family and task.
+        A row for each test, as in stats.tsv. `p_corrected` is Holm's, within a family, task and session.
 
     Examples
     --------
@@ -86,4 +87,6 @@ def group_tests(tables: Tables, design: PairDesign) -> pd.DataFrame:
         return rows
 
     questions = [question for analysis in ANALYSES for question in analysis.questions(rows_of, design)]
-    return answer_questions(questions, tasks)
+    stats = answer_questions(questions, tasks)
+    has_sessions = any("session" in table for table in tables.values() if table is not None)
+    return with_session_column(stats) if has_sessions else stats

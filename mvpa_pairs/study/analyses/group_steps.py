@@ -15,6 +15,7 @@ from mvpa_pairs.io.images.placement import is_native
 from mvpa_pairs.io.results.folder import inside
 from mvpa_pairs.io.writing import file_label
 from mvpa_pairs.provenance import versions
+from mvpa_pairs.sessions import task_and_session
 from mvpa_pairs.space.base import Image
 from mvpa_pairs.stats.between_subjects import Participants
 from mvpa_pairs.study.config.study import StudyConfig
@@ -53,11 +54,12 @@ class GroupStep(Step):
 
         `holds` says in a few words of ours what its values are, which its file's name and its map's name repeat.
         """
-        task, roi = (file_label(self._where[key]) for key in ("task", "roi"))
+        (task, session), roi = task_and_session(self._where["task"]), file_label(self._where["roi"])
+        scan = f"ses-{file_label(session)}_" * bool(session) + f"task-{file_label(task)}"
         label = f"_label-{file_label(name)}" if name else ""
         stat = re.sub(r" (\w)", lambda start: start[1].upper(), holds)
         title = ", ".join(filter(None, [holds, name, self._where["task"], self._where["roi"]]))
-        path = self._out / "group" / f"task-{task}{label}_desc-{roi}_stat-{stat}_statmap.nii.gz"
+        path = self._out / "group" / f"{scan}{label}_desc-{roi}_stat-{stat}_statmap.nii.gz"
         self._output.save_image(image, path, self._out, map_names=[title], kind=kind, name=name)
 
 

@@ -11,6 +11,7 @@ from mvpa_pairs.io.results.folder import SUBJECT_RECORD, inside, refuse_newer_fo
 from mvpa_pairs.io.run_names import entities_in
 from mvpa_pairs.io.writing import file_label, read_record, write_record
 from mvpa_pairs.provenance import source_digest, versions
+from mvpa_pairs.sessions import task_and_session
 from mvpa_pairs.study.config.study import StudyConfig
 from mvpa_pairs.study.plan import SubjectPlan
 from mvpa_pairs.study.reuse.steps import Digests, content_of, fingerprint
@@ -40,6 +41,8 @@ class SubjectFolder:
     def file(self, suffix: str, run: str = "", **entities: str | None) -> Path:
         """A BIDS-style name. `run` is a run's label, which has its own entities."""
         of_run = entities_in(run)
+        if task := entities.get("task"):
+            entities["task"], entities["ses"] = task_and_session(task)
         # A run of merged tasks keeps its own task's name. A session may itself be called day1_run-2.
         labels = entities | (dict(of_run) if len(dict(of_run)) == len(of_run) else {"run": run})
         keys = sorted(labels, key=lambda key: _ENTITIES.index(key) if key in _ENTITIES else len(_ENTITIES))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from mvpa_pairs.errors import InputError, NotEstimable
+from mvpa_pairs.sessions import with_sessions_as_tasks
 from mvpa_pairs.stats.scores import KEYS
 from mvpa_pairs.tables import ONLY_TASK
 
@@ -16,7 +17,7 @@ def checked(table: pd.DataFrame, labels: Sequence[str], numbers: Sequence[str]) 
     """A copy with these columns as text and as numbers. One subject's table needs no subject, task or roi."""
     if not isinstance(table, pd.DataFrame):
         raise InputError(f"A figure takes a table, not a {type(table).__name__}.", fix="Pass a pandas DataFrame.")
-    table = table.reset_index(drop=table.index.name is None or table.index.name in table)
+    table = with_sessions_as_tasks(table.reset_index(drop=table.index.name is None or table.index.name in table))
     if missing := [column for column in (*labels, *numbers) if column not in table]:
         raise InputError(
             f"This figure needs the column {missing[0]!r}, and the table has {', '.join(map(str, table.columns))}.",
