@@ -124,7 +124,9 @@ def _clauses(roi: dict[str, Any], sections: dict[str, Any]) -> list[str]:
         is_parcel = any(each.get("each_label") and entry.startswith(f"{name}_") for name, each in sections.items())
         clauses.append(f"without {entry}" if entry in sections or is_parcel else f"without those that passed {entry}")
     if most := roi.get("n_voxels"):
-        clauses.append(f"of which at most the {most} with the highest t were kept")
+        clauses.append(
+            f"of which at most the {most[0] if isinstance(most, list) else most} with the highest t were kept"
+        )
     return clauses
 
 

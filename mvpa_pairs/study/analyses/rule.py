@@ -37,15 +37,15 @@ from mvpa_pairs.tables import IN_ROI, ResultTable
 LIST_SEPARATOR = "; "
 """Between the items of a list in one cell of verdict.tsv."""
 
-_OF_FIT = ("task", "roi", "pair_type", "group")
+OF_FIT = ("task", "roi", "pair_type", "group")
 _INTERVAL = ("value", "ci_low", "ci_high")
 _LISTS = ("rules", "biases", "attention_models", "subjects_differ_in")
 
 WEIGHTS_CORRECTED = ResultTable("weights_corrected", (*IN_ROI, "pair_type", "term"), _INTERVAL, ("reason",))
-RULE = ResultTable("rule", (*_OF_FIT, "term"), _INTERVAL, ("fit", "reason"))
-PSEUDO_VALUES = ResultTable("pseudo_values", ("subject", *_OF_FIT, "term", "fit"), ("value",))
-VERDICT = ResultTable("verdict", _OF_FIT, ("n",), ("verdict", "reason", "outcome", *_LISTS, "assumption"))
-RULE_REGION = ResultTable("rule_region", _OF_FIT, ("corner", terms.MAX_WEIGHT, terms.MIN_WEIGHT))
+RULE = ResultTable("rule", (*OF_FIT, "term"), _INTERVAL, ("fit", "reason"))
+PSEUDO_VALUES = ResultTable("pseudo_values", ("subject", *OF_FIT, "term", "fit"), ("value",))
+VERDICT = ResultTable("verdict", OF_FIT, ("n",), ("verdict", "reason", "outcome", *_LISTS, "assumption"))
+RULE_REGION = ResultTable("rule_region", OF_FIT, ("corner", terms.MAX_WEIGHT, terms.MIN_WEIGHT))
 RULE_RESPONSES = ResultTable("rule_responses", (*IN_ROI, "group", "pair"), ("observed", "predicted"))
 
 MEASURE = "Rule"
@@ -66,7 +66,7 @@ NO_RUNS_FAMILIES = (
 
 OWN_PART_WEIGHTS = "own_part_weights"
 """Kept for later steps: the subject's own weight of each part of each pair."""
-_MOMENTS = "rule_moments"
+MOMENTS = "rule_moments"
 _MEAN_WEIGHT = "mean_weight"
 _ROIS_WORTH_A_WORKER = 50
 
@@ -84,16 +84,21 @@ def _in_roi(roi: Roi) -> None:
 
 def _measure(step: RoiStep, patterns: Patterns, design: PairDesign) -> None:
     if by_type := measure_moments(patterns, design, by_type=True):
-        write_moments(by_type, step.new_file(_MOMENTS, ".npz"))
+        write_moments(by_type, step.new_file(MOMENTS, ".npz"))
         step.add(WEIGHTS_CORRECTED, own_weights(fits := own_fits(by_type, design), design))
         step.keep(OWN_PART_WEIGHTS, own_part_weights(patterns, design.restricted_to(patterns.conditions), fits))
 
 
 def _in_group(group: Group) -> None:
-    files = {(where["task"], where["roi"]): paths for where, paths in group.files(_MOMENTS)}
+    files = {(where["task"], where["roi"]): paths for where, paths in group.files(MOMENTS)}
     if files:
-        groups = {EVERYONE: group.subjects} | (group.participants.groups if group.participants else {})
-        group.run("rule", {}, _pool, [(*where, paths) for where, paths in files.items()], group.config.design, groups)
+        cells = [(*where, paths) for where, paths in files.items()]
+        group.run("rule", {}, _pool, cells, group.config.design, groups_of(group))
+
+
+def groups_of(group: Group) -> dict[str, list[str]]:
+    """The subjects of each fit: all of them, and then those of each group of participants."""
+    return {EVERYONE: group.subjects} | (group.participants.groups if group.participants else {})
 
 
 @uses("contourpy")
