@@ -14,6 +14,7 @@ from sklearn.svm import SVC
 
 from mvpa_pairs.decoding._solver.batches import batches_for
 from mvpa_pairs.decoding._solver.svm import FOR_SIGNS, decision_values
+from mvpa_pairs.decoding.classifiers import SVM
 from mvpa_pairs.decoding.permutations import permutation_test
 from mvpa_pairs.decoding.roi import region_gram
 from mvpa_pairs.decoding.splits import split_halves
@@ -34,7 +35,7 @@ def both_decisions(patterns, splits):
     """[split, 2] of ours as accuracies use them, ours in full precision, and SVC's, for the first contrast."""
     contrast = [("0", "1")]
     [batch] = batches_for(patterns, contrast, patterns, contrast, splits)
-    arguments = region_gram(batch), batch.layouts[0].rows, batch.layouts[0].roles
+    arguments = region_gram(SVM, batch), batch.layouts[0].rows, batch.layouts[0].roles
     ours, precise = decision_values(*arguments, FOR_SIGNS)[0, 0], decision_values(*arguments)[0, 0]
     theirs = []
     for split in splits:

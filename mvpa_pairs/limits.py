@@ -5,6 +5,8 @@ from os import PathLike
 from mvpa_pairs.errors import InputError
 
 MAX_CONDITIONS = 1_000
+MAX_CLASSES = 100
+MAX_CLASSIFIED_PATTERNS = 8_000
 MAX_RUNS = 500
 MAX_PARCELS = 2_000
 MAX_SPLITS = 10_000

@@ -1,1 +1,1 @@
-"""Splits, the SVM solver, ROI and searchlight decoding, and permutations."""
+"""Splits, the classifiers, ROI and searchlight decoding of contrasts and of classes, and permutations."""

@@ -5,7 +5,8 @@ from itertools import combinations
 from typing import Any
 
 from mvpa_pairs.design import Contrast
-from mvpa_pairs.errors import InputError, NotEstimable, require_type
+from mvpa_pairs.errors import InputError, NotEstimable, require_type, require_whole
+from mvpa_pairs.limits import MAX_PERMUTATIONS, refuse_over
 from mvpa_pairs.patterns import Patterns
 
 Contrasts = Iterable[Sequence[str]]
@@ -19,6 +20,12 @@ def checked_contrasts(patterns: Patterns, contrasts: Contrasts | None) -> list[C
     if len(patterns.conditions) < 2:
         raise NotEstimable("A contrast needs two conditions, and there is only one.")
     return list(combinations(sorted(patterns.conditions), 2))
+
+
+def check_permutations(n_permutations: int, least: int, seed: int) -> None:
+    require_whole("n_permutations", n_permutations, least)
+    require_whole("seed", seed, 0)
+    refuse_over(MAX_PERMUTATIONS, n_permutations, "permutations")
 
 
 def _checked_contrast(contrast: Any) -> Contrast:

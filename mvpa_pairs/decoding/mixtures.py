@@ -11,9 +11,9 @@ from functools import partial
 import numpy as np
 
 from mvpa_pairs.compute import kernel, map_threads
-from mvpa_pairs.decoding._solver import svm
 from mvpa_pairs.decoding._solver.batches import batches_for, grouped_contrasts
-from mvpa_pairs.decoding._solver.gram import products_and_sums, standardise
+from mvpa_pairs.decoding._solver.gram import centred, products_and_sums
+from mvpa_pairs.decoding.classifiers import Classifier
 from mvpa_pairs.decoding.roi import voxel_stretches
 from mvpa_pairs.decoding.splits import Splits
 from mvpa_pairs.patterns import Patterns
@@ -25,7 +25,13 @@ _PRODUCTS_AT_ONCE = 500_000
 
 
 def decode_mixtures(
-    ingredients: Ingredients, built: np.ndarray, tested: Patterns, splits: Splits, weights: np.ndarray, n_jobs: int
+    classifier: Classifier,
+    ingredients: Ingredients,
+    built: np.ndarray,
+    tested: Patterns,
+    splits: Splits,
+    weights: np.ndarray,
+    n_jobs: int,
 ) -> np.ndarray:
     """[split, contrast] for every two conditions, with NaN where a split lacks `weights[split, 2]` or runs.
 
@@ -53,9 +59,10 @@ def decode_mixtures(
         for batch in batches_for(numbered, names, numbered, names, training[None]):
             place, condition = np.divmod(batch.values()[0].astype(int), len(conditions))
             rows = run_orders[alike][:, place] * len(conditions) + condition
-            grams = gram.mixed(rows, training[place], weights[alike])
+            grams = gram.mixed(rows, training[place], weights[alike], classifier.standardises)
             for layout in batch.layouts:
-                accuracy[np.ix_(alike, members[layout.contrasts])] = svm.accuracies(grams, layout.rows, layout.roles)
+                scores = classifier.accuracies(grams, layout.rows, layout.roles)
+                accuracy[np.ix_(alike, members[layout.contrasts])] = scores
 
     for members in grouped_contrasts(contrasts, tested.n_runs):
         conditions = np.unique(contrasts[members])
@@ -77,13 +84,13 @@ class _MixedGram:
         self._n_voxels, self._n_rows = tested.n_voxels, tested.n_runs * len(conditions)
         (self._products,), (self._sums,) = products_and_sums(map(block, voxel_stretches(tested.n_voxels)))
 
-    def mixed(self, rows: np.ndarray, is_trained: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """[split, row, row], standardised. `rows[split, row]` numbers the patterns as they are within one set."""
+    def mixed(self, rows: np.ndarray, is_trained: np.ndarray, weights: np.ndarray, scaled: bool) -> np.ndarray:
+        """[split, row, row], centred. `rows[split, row]` numbers the patterns as they are within one set."""
         sources = rows[:, :, None] + self._n_rows * np.where(is_trained[:, None], [0, 1], 2)
         shares = np.where(is_trained[:, None], weights[:, None], [1.0, 0.0])
         products = np.empty((*rows.shape, rows.shape[1]))
         _mix(products, self._products, sources, shares, np.empty(len(self._products)))
-        return standardise(products, (self._sums[sources] * shares).sum(axis=2), self._n_voxels)
+        return centred(products, (self._sums[sources] * shares).sum(axis=2), self._n_voxels, scaled)
 
 
 @kernel(_nrt=False)

@@ -7,12 +7,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from mvpa_pairs.compute import one_blas_thread
-from mvpa_pairs.decoding._solver.batches import Layout, batches_for
-from mvpa_pairs.decoding.arguments import Contrasts, checked_contrasts
+from mvpa_pairs.decoding._solver.batches import TEST_A, TRAIN_A, Layout, batches_for
+from mvpa_pairs.decoding.arguments import Contrasts, check_permutations, checked_contrasts
+from mvpa_pairs.decoding.classifiers import Classifier, ClassifierName, classifier_named
 from mvpa_pairs.decoding.roi import region_accuracies, region_gram
 from mvpa_pairs.decoding.splits import checked_splits
-from mvpa_pairs.errors import NotEstimable, require_whole
-from mvpa_pairs.limits import MAX_PERMUTATIONS, refuse_over
+from mvpa_pairs.errors import NotEstimable
 from mvpa_pairs.patterns import Patterns
 
 _SLOTS_PER_ROUND = 2_000_000
@@ -25,6 +25,7 @@ def permutation_test(
     n_permutations: int = 1000,
     seed: int = 0,
     n_jobs: int = 1,
+    classifier: ClassifierName = "svm",
 ) -> pd.DataFrame:
     """Whether each contrast's accuracy is above chance in one subject.
 
@@ -32,7 +33,7 @@ def permutation_test(
 
     Parameters
     ----------
-    patterns, contrasts, splits, n_jobs
+    patterns, contrasts, splits, n_jobs, classifier
         As for `decode`.
     n_permutations : int
         Where this covers every labelling, each is used once and p is exact.
@@ -50,7 +51,7 @@ def permutation_test(
     --------
     >>> tests = mp.permutation_test(patterns, splits="leave-one-run-out", n_permutations=1000)
     """
-    return permute(patterns, contrasts, splits, n_permutations, seed, n_jobs, {})[0]
+    return permute(patterns, contrasts, splits, n_permutations, seed, n_jobs, classifier, {})[0]
 
 
 def permutation_test_of_mean(
@@ -60,6 +61,7 @@ def permutation_test_of_mean(
     n_permutations: int = 1000,
     seed: int = 0,
     n_jobs: int = 1,
+    classifier: ClassifierName = "svm",
 ) -> pd.Series:
     """Whether one subject's mean accuracy over the contrasts is above chance.
 
@@ -67,7 +69,7 @@ def permutation_test_of_mean(
 
     Parameters
     ----------
-    patterns, contrasts, splits, n_permutations, seed, n_jobs
+    patterns, contrasts, splits, n_permutations, seed, n_jobs, classifier
         As for `permutation_test`. Contrasts that it cannot test are left out of the mean.
 
     Returns
@@ -80,7 +82,8 @@ def permutation_test_of_mean(
     >>> result = mp.prevalence([mp.permutation_test_of_mean(patterns).p for patterns in subjects])
     """
     pairs = checked_contrasts(patterns, contrasts)
-    means = permute(patterns, pairs, splits, n_permutations, seed, n_jobs, {"all": np.ones(len(pairs), bool)})[1]
+    everything = {"all": np.ones(len(pairs), bool)}
+    means = permute(patterns, pairs, splits, n_permutations, seed, n_jobs, classifier, everything)[1]
     if means.empty:
         raise NotEstimable("Labels can be permuted only between conditions that share at least two runs.")
     return means.loc["all"]
@@ -93,13 +96,12 @@ def permute(
     n_permutations: int,
     seed: int,
     n_jobs: int,
+    classifier: ClassifierName,
     sets: Mapping[str, np.ndarray],
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """`permutation_test`, and a row of `permutation_test_of_mean` for each of `sets`, bool[contrast], that has one."""
-    pairs = checked_contrasts(patterns, contrasts)
-    require_whole("n_permutations", n_permutations, 1)
-    require_whole("seed", seed, 0)
-    refuse_over(MAX_PERMUTATIONS, n_permutations, "permutations")
+    pairs, chosen = checked_contrasts(patterns, contrasts), classifier_named(classifier)
+    check_permutations(n_permutations, 1, seed)
     batches = batches_for(patterns, pairs, patterns, pairs, checked_splits(splits, patterns.shown))
     exchanges = _exchanges(patterns.n_runs, n_permutations, seed)
 
@@ -108,9 +110,9 @@ def permute(
     totals = {name: np.zeros(len(exchanges)) for name in sets}
     for batch in batches:
         with one_blas_thread():
-            gram = region_gram(batch)
+            gram = region_gram(chosen, batch)
         for layout in batch.layouts:
-            for places, scores in _accuracies_by_labelling(gram, layout, exchanges, n_jobs):
+            for places, scores in _accuracies_by_labelling(chosen, gram, layout, exchanges, n_jobs):
                 accuracy[places] = scores[:, 0]
                 if len(_shared_runs(layout)[0]) > 1:
                     p[places] = (scores >= scores[:, :1]).mean(axis=1)
@@ -132,14 +134,14 @@ def permute(
 
 
 def _accuracies_by_labelling(
-    gram: np.ndarray, layout: Layout, exchanges: np.ndarray, n_jobs: int
+    classifier: Classifier, gram: np.ndarray, layout: Layout, exchanges: np.ndarray, n_jobs: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Some of the layout's contrasts at a time, with their accuracies, [contrast, labelling]."""
     orders, order_of = _slot_orders(layout, exchanges)
     step = max(1, _SLOTS_PER_ROUND // max(orders.size, len(exchanges)))
     for start in range(0, len(layout.rows), step):
         rows = layout.rows[start : start + step].take(orders, axis=1)
-        scores = region_accuracies(gram, rows.reshape(-1, rows.shape[2]), layout.roles, n_jobs)
+        scores = region_accuracies(classifier, gram, rows.reshape(-1, rows.shape[2]), layout.roles, n_jobs)
         yield layout.contrasts[start : start + step], scores.reshape(len(rows), -1)[:, order_of]
 
 
@@ -153,7 +155,7 @@ def _exchanges(n_runs: int, n_permutations: int, seed: int) -> np.ndarray:
 
 def _shared_runs(layout: Layout) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The runs that show both conditions, with their slots for a and for b."""
-    n_a = (layout.roles[0] > 0).sum()
+    n_a = np.isin(layout.roles[0], (TRAIN_A, TEST_A)).sum()
     runs, a, b = np.intersect1d(layout.runs[:n_a], layout.runs[n_a:], return_indices=True)
     return runs, a, n_a + b
 

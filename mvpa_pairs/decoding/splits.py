@@ -1,5 +1,6 @@
 """Divisions of the runs into those that train a classifier and those that test it."""
 
+from collections.abc import Callable
 from itertools import combinations, product
 from math import comb, prod
 
@@ -107,6 +108,15 @@ def leave_one_run_out(shown: ArrayLike) -> Splits:
     splits = np.ones((max(map(len, kinds)), len(shown)), dtype=bool)
     for runs in kinds:
         splits[np.arange(len(runs)), runs] = False
+    return splits
+
+
+def splits_of_test_runs(tested: np.ndarray, shown: np.ndarray, divide: Callable[[np.ndarray], Splits]) -> Splits:
+    """`divide` the rows of `shown` whose runs hold any of `tested[run, condition]`. All other runs always train."""
+    can_test = tested.any(axis=1)
+    own = np.array([[False]]) if can_test.sum() == 1 < len(shown) else divide(shown[can_test])
+    splits = np.ones((len(own), len(shown)), dtype=bool)
+    splits[:, can_test] = own
     return splits
 
 

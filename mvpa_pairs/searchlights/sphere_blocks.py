@@ -29,11 +29,11 @@ class SphereBlock(NamedTuple):
         return self.membership @ values
 
 
-def sphere_blocks(spheres: Spheres) -> Iterator[SphereBlock]:
+def sphere_blocks(spheres: Spheres, most_spheres: int = _MEMBERS_A_BLOCK) -> Iterator[SphereBlock]:
     """Every sphere, in exactly one block."""
     from scipy.sparse import csr_array
 
-    most = max(1, _MEMBERS_A_BLOCK // spheres.full_size)
+    most = max(1, min(most_spheres, _MEMBERS_A_BLOCK // spheres.full_size))
     for group in compact_groups(np.arange(len(spheres)), spheres.space.coordinates_mm, most):
         whole = spheres.membership(centres := np.sort(group))
         is_held = np.zeros(len(spheres), bool)

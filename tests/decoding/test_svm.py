@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from mvpa_pairs.decoding._solver import side_by_side, smo, svm
 from mvpa_pairs.decoding._solver.batches import TEST_A, TEST_B, TRAIN_A, TRAIN_B
+from mvpa_pairs.decoding.classifiers import SVM
 from mvpa_pairs.decoding.splits import split_halves
 from tests.decoding.reference import standardised, svc_decisions
 
@@ -18,7 +19,7 @@ def problems(n_runs, n_voxels, signal=0.0, common=0.0, unused=0, n_regions=17, n
     values += np.roll(values, 1, axis=3) + signal * rng.normal(size=(n_regions, 2, 1, n_voxels))
     values += common * rng.normal(size=n_voxels)
     splits = split_halves(n_runs, n_splits, seed)
-    roles = np.hstack([np.where(splits, TRAIN_A, TEST_A), np.where(splits, TRAIN_B, TEST_B)]).astype(np.int8)
+    roles = np.hstack([np.where(splits, TRAIN_A, TEST_A), np.where(splits, TRAIN_B, TEST_B)]).astype(np.int16)
     for split in roles:
         split[np.flatnonzero(split == TRAIN_A)[:unused]] = 0
     return standardised(values.reshape(n_regions, -1, n_voxels)), roles
@@ -77,7 +78,7 @@ def test_stopping_early_changes_no_sign(n_runs, n_voxels, signal):
 def test_training_sets_of_all_sizes_up_to_all_runs_but_one(n_voxels):
     values, _ = problems(13, n_voxels, signal=0.3, n_regions=6)
     splits = np.vstack([~np.eye(13, dtype=bool), np.tri(12, 13, dtype=bool)])
-    roles = np.hstack([np.where(splits, TRAIN_A, TEST_A), np.where(splits, TRAIN_B, TEST_B)]).astype(np.int8)
+    roles = np.hstack([np.where(splits, TRAIN_A, TEST_A), np.where(splits, TRAIN_B, TEST_B)]).astype(np.int16)
     np.testing.assert_array_equal(signs(values, roles), np.sign(by_svc(values, roles)))
 
 
@@ -100,14 +101,14 @@ def test_hundreds_of_runs(n_runs, n_voxels):
 )
 def test_decisions_worked_out_on_paper(points, expected):
     values = np.array(points, dtype=float).reshape(1, -1, 1)
-    roles = np.array([[TRAIN_A, TRAIN_A, TRAIN_B, TRAIN_B, TEST_A, TEST_B]], dtype=np.int8)
+    roles = np.array([[TRAIN_A, TRAIN_A, TRAIN_B, TRAIN_B, TEST_A, TEST_B]], dtype=np.int16)
     for decisions in (svm.decision_values(*arguments(values, roles)), by_smo(values, roles)):
         np.testing.assert_allclose(decisions.ravel(), expected, rtol=1e-3, atol=0)
 
 
 def test_a_decision_of_zero_counts_half():
     values = np.array([3.0, -1, 1, 0]).reshape(1, -1, 1)
-    assert svm.accuracies(*arguments(values, np.array([ROLES], dtype=np.int8))) == 0.75
+    assert SVM.accuracies(*arguments(values, np.array([ROLES], dtype=np.int16))) == 0.75
 
 
 @given(st.integers(2, 14), st.integers(2, 12), st.sampled_from([1, 2, 4, 100]), st.integers(0, 10**6))

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from mvpa_pairs.combination.published.regression import pair_places
 from mvpa_pairs.combination.rules import NAMED_RULES, Rule, apply_rule
+from mvpa_pairs.decoding.classifiers import ClassifierName, classifier_named
 from mvpa_pairs.decoding.mixtures import decode_mixtures
 from mvpa_pairs.decoding.roi import cross_decode
 from mvpa_pairs.decoding.splits import Splits, checked_splits
@@ -19,7 +20,7 @@ from mvpa_pairs.patterns import Patterns
 ACTUAL = "actual"
 WEIGHTED = "weighted"
 
-# Patterns are standardised before they are classified, which makes a sum the same as an average.
+# Both classifiers ignore the scale of the patterns, which makes a sum the same as an average.
 SYNTHETIC_RULES: Mapping[str, Rule] = {name: NAMED_RULES[name] for name in ("average", "max", "min")}
 
 
@@ -31,6 +32,7 @@ def decode_synthetic(
     normalise: Callable[[Patterns], Patterns] | None = None,
     n_jobs: int = 1,
     weights: ArrayLike | None = None,
+    classifier: ClassifierName = "svm",
 ) -> pd.DataFrame:
     """Train on actual or on synthetic pairs, and test on the actual ones.
 
@@ -52,6 +54,8 @@ def decode_synthetic(
         The number of threads.
     weights : array [split, 2], optional
         From `held_out_weights`. They add "weighted" training, which is defined for two parts.
+    classifier : "svm" or "correlation"
+        As for `decode`.
 
     Returns
     -------
@@ -79,9 +83,9 @@ def decode_synthetic(
         return normalise(synthetic_pairs(patterns, pairs, rule))
 
     actual = normalise(patterns.select(pairs))
-    accuracy = {ACTUAL: cross_decode(actual, actual, contrasts, splits=splits, n_jobs=n_jobs)}
+    accuracy = {ACTUAL: cross_decode(actual, actual, contrasts, None, splits, n_jobs, classifier)}
     for name, rule in rules.items():
-        accuracy[name] = cross_decode(synthetic(rule), actual, contrasts, splits=splits, n_jobs=n_jobs)
+        accuracy[name] = cross_decode(synthetic(rule), actual, contrasts, None, splits, n_jobs, classifier)
     if weights is not None:
         parts = np.array([patterns.index(singles) for singles in pairs.values()]).T
         # A whole brain's would not fit beside the rest, so they are made when needed unless they are normalised.
@@ -94,7 +98,7 @@ def decode_synthetic(
             return [np.maximum(first, second), np.minimum(first, second)]
 
         built, checked = np.asarray(patterns.shown[:, parts].all(axis=1)), _checked_weights(weights, splits)
-        by_split = decode_mixtures(extremes, built, actual, splits, checked, n_jobs)
+        by_split = decode_mixtures(classifier_named(classifier), extremes, built, actual, splits, checked, n_jobs)
         if np.isnan(by_split).all(axis=0).any():
             raise NotEstimable("No split has both weights and the runs that weighted training needs.")
         accuracy[WEIGHTED] = np.nanmean(by_split, axis=0)

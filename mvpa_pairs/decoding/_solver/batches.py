@@ -1,8 +1,9 @@
-"""Turns contrasts and splits into batches of SVM problems, each of which reads one Gram matrix."""
+"""Turns contrasts and splits into batches of two-class problems, each of which reads one Gram matrix."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 
@@ -11,8 +12,10 @@ from mvpa_pairs.design import Contrast
 from mvpa_pairs.errors import NotEstimable
 from mvpa_pairs.patterns import Patterns
 
-# What a split does with a pattern. The sign is the SVM's label, and 0 leaves the pattern out.
-TRAIN_A, TRAIN_B, TEST_A, TEST_B = 1, -1, 2, -2
+# What a split does with a pattern: train with this label, leave it out (0), or average it into test pattern number
+# `role - FIRST_TEST`.
+TRAIN_A, TRAIN_B, FIRST_TEST = 1, -1, 2
+TEST_A, TEST_B = FIRST_TEST, FIRST_TEST + 1
 # Conditions are taken in groups of about this many patterns, so that a Gram matrix stays small however many there are.
 _PATTERNS_PER_GROUP = 384
 
@@ -28,7 +31,9 @@ class Layout:
     runs: np.ndarray
     """int[slot]: the slot's run."""
     roles: np.ndarray
-    """int8[split, slot]: what each usable split does with the slot."""
+    """int16[split, slot]: what each usable split does with the slot."""
+    tested: np.ndarray
+    """int[contrast, test pattern]: the place of its condition among those that are tested."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,49 @@ def batches_for(
     return [_batch(columns, used, members, roles) for members in grouped_contrasts(used, train.n_runs)]
 
 
+def batch_of_classes(patterns: Patterns, trained: Sequence[np.ndarray], tested: np.ndarray, splits: Splits) -> Batch:
+    """A contrast for every two classes, in the order of `combinations`, which is tested on all of `tested`.
+
+    Each of `trained` has the places of a class's conditions. The rows are `patterns.values[patterns.shown]`.
+    """
+    row_of = patterns.shown.cumsum().reshape(patterns.shown.shape) - 1
+    runs_of = [tuple(np.flatnonzero(runs).tolist()) for runs in patterns.shown.T]
+    test_of = {place: test for test, place in enumerate(tested.tolist())}
+    by_runs = defaultdict(list)
+    for contrast, (a, b) in enumerate(combinations(trained, 2)):
+        # With its own conditions first, a contrast has the roles of the others, and is solved beside them.
+        labels = dict.fromkeys(a.tolist(), TRAIN_A) | dict.fromkeys(b.tolist(), TRAIN_B)
+        places = list(labels | test_of)
+        tests = [place for place in places if place in test_of]
+        in_test = {place: FIRST_TEST + number for number, place in enumerate(tests)}
+        key = tuple((runs_of[place], labels.get(place, 0), in_test.get(place, 0)) for place in places)
+        rows = row_of.T[places][patterns.shown.T[places]]
+        by_runs[key].append((contrast, rows, [test_of[place] for place in tests]))
+
+    layouts = []
+    for key, alike in by_runs.items():
+        contrasts, all_rows, all_tests = map(np.array, zip(*alike, strict=True))
+        runs = np.concatenate([runs for runs, _, _ in key])
+        layouts.append(Layout(contrasts, all_rows, runs, _roles(splits, key), all_tests))
+    return Batch([patterns.values[run, place] for run, place in np.argwhere(patterns.shown)], layouts)
+
+
+def n_trainable(roles: np.ndarray) -> int:
+    """How many of the first slots hold every pattern that is ever trained on."""
+    return int(np.flatnonzero((np.abs(roles) == TRAIN_A).any(axis=0))[-1]) + 1
+
+
+def n_tests(roles: np.ndarray) -> int:
+    return int(roles.max()) - FIRST_TEST + 1
+
+
+def _roles(splits: Splits, columns: Sequence[tuple[tuple[int, ...], int, int]]) -> np.ndarray:
+    """int16[split, slot], from each condition's runs, its role in a training run, and its role in a test run."""
+    return np.hstack(
+        [np.where(splits[:, runs], np.int16(in_training), np.int16(in_test)) for runs, in_training, in_test in columns]
+    ).copy(order="C")
+
+
 class _Column:
     """One condition of one set of patterns."""
 
@@ -74,7 +122,7 @@ class _RoleTables:
         self._tables: dict[tuple, np.ndarray] = {}
 
     def of(self, columns: Sequence[_Column]) -> np.ndarray:
-        """int8[split, slot] for the two conditions trained on, followed by the two tested on if those are others."""
+        """int16[split, slot] for the two conditions trained on, followed by the two tested on if those are others."""
         key = tuple(column.runs for column in columns)
         if key not in self._tables:
             self._tables[key] = self._build(columns)
@@ -83,12 +131,8 @@ class _RoleTables:
     def _build(self, columns: Sequence[_Column]) -> np.ndarray:
         both = [(TRAIN_A, TEST_A), (TRAIN_B, TEST_B)]
         apart = [(TRAIN_A, 0), (TRAIN_B, 0), (0, TEST_A), (0, TEST_B)]
-        roles = np.hstack(
-            [
-                np.where(self._splits[:, column.runs], np.int8(in_training), np.int8(in_test))
-                for column, (in_training, in_test) in zip(columns, both if len(columns) == 2 else apart, strict=True)
-            ]
-        )
+        uses = both if len(columns) == 2 else apart
+        roles = _roles(self._splits, [(column.runs, *use) for column, use in zip(columns, uses, strict=True)])
         usable = np.all([(roles == role).any(axis=1) for role in (TRAIN_A, TRAIN_B, TEST_A, TEST_B)], axis=0)
         if not usable.any():
             rarest = min(columns, key=lambda column: len(column.runs))
@@ -96,7 +140,7 @@ class _RoleTables:
                 f"{columns[0].name!r} cannot be decoded from {columns[1].name!r}: no split has both training and test "
                 f"runs for both conditions ({rarest.name!r} is in {len(rarest.runs)} of {self._splits.shape[1]} runs)."
             )
-        return np.ascontiguousarray(roles[usable])
+        return roles[usable]
 
 
 def grouped_contrasts(used: np.ndarray, n_runs: int) -> Iterator[np.ndarray]:
@@ -127,6 +171,7 @@ def _batch(columns: list[_Column], used: np.ndarray, members: np.ndarray, roles:
             rows=np.array([np.concatenate([rows_of[place] for place in places]) for _, places in alike]),
             runs=np.concatenate(runs),
             roles=roles.of([columns[place] for place in alike[0][1]]),
+            tested=np.broadcast_to([0, 1], (len(alike), 2)),
         )
         for runs, alike in by_runs.items()
     ]

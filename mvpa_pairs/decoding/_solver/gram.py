@@ -1,4 +1,4 @@
-"""Dot products of standardised patterns: all that a linear SVM needs to know of the data."""
+"""Dot products of centred or standardised patterns: all that a classifier needs to know of the data."""
 
 from collections.abc import Iterable
 
@@ -9,25 +9,23 @@ from mvpa_pairs.compute import kernel
 from mvpa_pairs.errors import InputError
 
 
-def standardised_gram(blocks: Iterable[np.ndarray], n_voxels: ArrayLike) -> np.ndarray:
-    """float64[region, row, row]: dot products of the patterns, each standardised across its region (ddof = 1).
+def centred(gram: np.ndarray, sums: np.ndarray, n_voxels: ArrayLike, scaled: bool) -> np.ndarray:
+    """float64[region, row, row]: what `products_and_sums` gives, with each pattern's mean taken off, in place.
 
-    `blocks` yields `values[region, voxel, row]` for one stretch of voxels after another. `n_voxels[region]` counts
-    the voxels; a region that is shorter than the others is padded with copies of its first voxel.
+    If `scaled`, each is also divided by its standard deviation (ddof = 1). `n_voxels[region]` counts the voxels.
     A pattern that is the same in every voxel becomes zero.
     """
-    return standardise(*products_and_sums(blocks), n_voxels)
-
-
-def standardise(gram: np.ndarray, sums: np.ndarray, n_voxels: ArrayLike) -> np.ndarray:
-    """Turns what `products_and_sums` gives into `standardised_gram`, in place."""
     with np.errstate(over="ignore", invalid="ignore"):
         means = sums / np.reshape(n_voxels, (-1, 1))
         variance = (np.einsum("gii->gi", gram) - sums * means) / (np.reshape(n_voxels, (-1, 1)) - 1)
-    if not np.isfinite(variance).all():
-        raise InputError("The patterns hold values too large to square.", fix="Look for a corrupt image.")
-    _standardise(gram, sums, means, np.where(variance > 0, variance, np.inf) ** -0.5)
+    require_finite(variance)
+    _standardise(gram, sums, means, np.where(variance > 0, variance if scaled else 1.0, np.inf) ** -0.5)
     return gram
+
+
+def require_finite(from_squares: np.ndarray) -> None:
+    if not np.isfinite(from_squares).all():
+        raise InputError("The patterns hold values too large to square.", fix="Look for a corrupt image.")
 
 
 @kernel(_nrt=False)
@@ -42,7 +40,11 @@ def _standardise(gram: np.ndarray, sums: np.ndarray, means: np.ndarray, scale: n
 
 @np.errstate(over="ignore", invalid="ignore")
 def products_and_sums(blocks: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """Both are taken relative to the first voxel, so that an offset cancels exactly, and so does the padding."""
+    """[region, row, row] and [region, row], from `values[region, voxel, row]` for one stretch of voxels after another.
+
+    A region that is shorter than the others is padded with copies of its first voxel. Both results are taken relative
+    to that voxel, so that an offset cancels exactly, and so does the padding.
+    """
     origin = None
     for block in blocks:
         shifted = block.astype(np.float64)

@@ -11,7 +11,18 @@ from typing import NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
-from mvpa_pairs.decoding._solver.lanes import Mask, Vector, aligned_zeros, fill, load, maximum, minimum, store, where
+from mvpa_pairs.decoding._solver.lanes import (
+    WIDTH,
+    Mask,
+    Vector,
+    aligned_zeros,
+    fill,
+    load,
+    maximum,
+    minimum,
+    store,
+    where,
+)
 
 BLOCK = 4
 # A decision's sign is trusted if it is further from zero than some times the lane's violation, plus rounding.
@@ -32,24 +43,23 @@ class LaneProblem(NamedTuple):
     """[n × n]: the dot products, each plus a penalty on sum(c), which vanishes at the optimum."""
     label: np.ndarray
     """1 for a, -1 for b and 0 for padding."""
-    with_a: np.ndarray
-    """The dot product with the test pattern of a."""
-    with_b: np.ndarray
+    with_tests: np.ndarray
+    """[test × n]: the dot products with the test patterns."""
     coefficient: np.ndarray
     wanted: np.ndarray
     """The bias that would put the pattern exactly on its margin."""
     solution: np.ndarray
     """The coefficients as they were when the lane was settled, or last tested."""
     decisions: np.ndarray
-    """[2]: NaN until the lane is settled."""
+    """[test]: the first is NaN until the lane is settled."""
     penalty: np.ndarray
     """One vector."""
     bias: np.ndarray
     """One vector: descent's running estimate."""
 
 
-def empty_problem(n: int) -> LaneProblem:
-    sizes = {"products": n * n, "decisions": 2, "penalty": 1, "bias": 1}
+def empty_problem(n: int, n_tests: int) -> LaneProblem:
+    sizes = {"products": n * n, "with_tests": n_tests * n, "decisions": n_tests, "penalty": 1, "bias": 1}
     return LaneProblem(*aligned_zeros(*(sizes.get(name, n) for name in LaneProblem._fields)))
 
 
@@ -58,31 +68,38 @@ def settle(problem: LaneProblem, n: int, scale: Vector, tolerance: float) -> Mas
     """Gives decisions to the open lanes that are near enough to optimal, and says which lanes now have them.
 
     The violation is how far the patterns disagree about the bias, in units of the margin. It must be under
-    `tolerance`, and small beside both decisions.
+    `tolerance`, and small beside every decision.
     """
     was_settled = is_settled(problem)
-    total = size = largest = a = b = fill(0.0)
+    total = size = largest = fill(0.0)
     for i in range(n):
         value = load(problem.coefficient, i)
         store(problem.solution, i, where(was_settled, load(problem.solution, i), value))
         total += value
         size, largest = size + abs(value), maximum(abs(value), largest)
-        a += value * load(problem.with_a, i)
-        b += value * load(problem.with_b, i)
     highest, lowest = _extremes_wanted(problem, n, fill(0.0))
     imbalance, plain_bias = abs(total) * scale, (highest + lowest) * 0.5
     violation = maximum(highest - lowest, 0.0) + imbalance
     # With no free coefficient the bias is the middle of a range, which one a rounding error from its bound would hide.
     highest, lowest = _extremes_wanted(problem, n, (2.0 * imbalance + 1e-5) / scale)
-    bias = (highest + lowest) * 0.5
-    a, b = a + bias, b + bias
+    bias, nearest = (highest + lowest) * 0.5, fill(np.inf)
+    for test in range(tests_of(problem)):
+        decision = fill(0.0)
+        for i in range(n):
+            decision += load(problem.coefficient, i) * load(problem.with_tests, test * n + i)
+        nearest = minimum(abs(decision + bias), nearest)
+        store(problem.decisions, test, where(was_settled, load(problem.decisions, test), decision + bias))
     safety = minimum(_LEAST_SAFETY + size * scale * (1 / n), _MOST_SAFETY)
     doubt = safety * violation + where(imbalance < _BALANCED, 0.0, 2.0 * abs(bias - plain_bias)) + _ROUNDING
     allowed = where(largest > _LARGE_ALPHA, min(tolerance, _TOLERANCE_IF_LARGE), tolerance)
-    passes = (violation < allowed) & (minimum(abs(a), abs(b)) > doubt)
-    store(problem.decisions, 0, where(was_settled, load(problem.decisions, 0), where(passes, a, np.nan)))
-    store(problem.decisions, 1, where(was_settled, load(problem.decisions, 1), where(passes, b, np.nan)))
-    return was_settled | passes
+    settled = was_settled | ((violation < allowed) & (nearest > doubt) & is_settled(problem))
+    store(problem.decisions, 0, where(settled, load(problem.decisions, 0), np.nan))
+    return settled
+
+
+@inlined
+def tests_of(problem: LaneProblem) -> int:
+    return len(problem.decisions) // WIDTH
 
 
 @inlined

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mvpa_pairs.decoding._solver.batches import TEST_A, TEST_B, TRAIN_A, TRAIN_B
-from mvpa_pairs.decoding._solver.lane_problem import LaneProblem, inlined
-from mvpa_pairs.decoding._solver.lanes import WIDTH, Vector, aligned_zeros, fill, load, store
+from mvpa_pairs.decoding._solver.batches import FIRST_TEST, TRAIN_A, TRAIN_B, n_tests, n_trainable
+from mvpa_pairs.decoding._solver.lane_problem import BLOCK, LaneProblem, inlined
+from mvpa_pairs.decoding._solver.lanes import WIDTH, aligned_zeros, fill, load, store
 
 # The penalty on sum(c) is about what one pattern adds to the products, and never so small that the bias crawls.
 _PENALTY_PER_SPREAD, _LEAST_PENALTY = 4.0, 0.2
@@ -16,20 +16,20 @@ _RECENCY = 0.3
 
 class SortedSplits(NamedTuple):
     roles: np.ndarray
-    """int8[split, slot]"""
+    """int16[split, slot]"""
     slots: np.ndarray
-    """int[split, slot]: the slots trained on, then those tested for a, then those tested for b."""
+    """int[split, slot]: the slots trained on, and then those of each test pattern."""
     ends: np.ndarray
-    """int[split, 3]: where each of those three parts ends."""
+    """int[split, 1 + test]: where each of those parts ends."""
     centre: np.ndarray
-    """[slot]: the weights that average the patterns that are trained on."""
+    """[trainable slot]: the weights that average the patterns that are trained on."""
 
 
 class LaneContrasts(NamedTuple):
     """The contrast that each lane is working on."""
 
     gram: np.ndarray
-    """[slot × slot] vectors: the centred products, plus the penalty."""
+    """[slot × trainable slot] vectors: the centred products, plus the penalty."""
     penalty: np.ndarray
     """One vector."""
     guess: np.ndarray
@@ -41,19 +41,18 @@ class LaneContrasts(NamedTuple):
 
 
 def sorted_splits(roles: np.ndarray) -> SortedSplits:
-    train_a, train_b, test_a, test_b = (roles == role for role in (TRAIN_A, TRAIN_B, TEST_A, TEST_B))
-    last = roles.shape[1]
+    train_a, train_b, n_parts = roles == TRAIN_A, roles == TRAIN_B, 1 + n_tests(roles)
+    parts = np.select([train_a | train_b, roles >= FIRST_TEST], [0, roles - FIRST_TEST + 1], n_parts)
     # Coordinate descent keeps sum(c) nearer zero when it takes a and b by turns.
-    places = np.select(
-        [train_a, train_b, test_a, test_b], [train_a.cumsum(1), train_b.cumsum(1), last, last + 1], last + 2
-    )
-    ends = np.stack([train_a | train_b, test_a, test_b], axis=1).sum(axis=2).cumsum(axis=1)
-    trained = (train_a | train_b).any(axis=0)
+    places = np.select([train_a, train_b], [train_a.cumsum(1), train_b.cumsum(1)], roles.shape[1] + parts)
+    ends = np.column_stack([(parts <= part).sum(axis=1) for part in range(n_parts)])
+    trained = (train_a | train_b).any(axis=0)[: n_trainable(roles)]
     return SortedSplits(roles, np.argsort(places, axis=1, kind="stable"), ends, trained / trained.sum())
 
 
-def empty_contrasts(n_slots: int) -> LaneContrasts:
-    gram, penalty, guess, n_settled = aligned_zeros(n_slots**2, 1, n_slots, 1)
+def empty_contrasts(splits: SortedSplits) -> LaneContrasts:
+    n_slots, n_first = splits.slots.shape[1], len(splits.centre)
+    gram, penalty, guess, n_settled = aligned_zeros(n_slots * n_first, 1, n_first, 1)
     return LaneContrasts(gram, penalty, guess, n_settled, np.empty(n_slots))
 
 
@@ -78,7 +77,7 @@ def _fill_lower_half(loaded: LaneContrasts, lane: int, gram: np.ndarray, rows: n
     They are centred while still in float64. That changes no decision, and keeps what all patterns share from
     swamping their differences.
     """
-    n, means = len(rows), loaded.means
+    n, means = len(centre), loaded.means
     grand_mean = spread = 0.0
     for i in range(n):
         mean = 0.0
@@ -89,9 +88,13 @@ def _fill_lower_half(loaded: LaneContrasts, lane: int, gram: np.ndarray, rows: n
         grand_mean += centre[i] * mean
         spread += centre[i] * (gram[rows[i], rows[i]] - mean)
     loaded.penalty[lane] = penalty = _PENALTY_PER_SPREAD * spread / n + _LEAST_PENALTY
-    for i in range(n):
+    for i in range(len(rows)):
+        if i >= n:
+            means[i] = 0.0
+            for j in range(n):
+                means[i] += centre[j] * gram[np.uintp(rows[i]), np.uintp(rows[j])]
         shift = grand_mean - means[i] + penalty
-        for j in range(i + 1):
+        for j in range(min(i + 1, n)):
             product = gram[np.uintp(rows[i]), np.uintp(rows[j])]
             loaded.gram[np.uintp((i * n + j) * WIDTH + lane)] = product - means[j] + shift
 
@@ -100,29 +103,36 @@ def _fill_lower_half(loaded: LaneContrasts, lane: int, gram: np.ndarray, rows: n
 def pose(problem: LaneProblem, n: int, loaded: LaneContrasts, splits: SortedSplits, split: int) -> None:
     """Sets `problem` to one split."""
     slots, ends = splits.slots[split], splits.ends[split]
-    n_train = ends[0]
+    n_train, stride = ends[0], len(splits.centre)
     store(problem.penalty, 0, load(loaded.penalty, 0))
     store(problem.bias, 0, 0.0)
     store(problem.decisions, 0, np.nan)
     for i in range(n):
         slot = slots[min(i, n_train - 1)]
-        row = slot * len(slots)
+        row = slot * stride
         for j in range(i + 1):
             product = load(loaded.gram, row + slots[np.uintp(min(j, n_train - 1))])
             store(problem.products, i * n + j, product)
             store(problem.products, j * n + i, product)
         store(problem.label, i, float(splits.roles[split, slot]) if i < n_train else 0.0)
         store(problem.coefficient, i, load(loaded.guess, slot) if i < n_train else fill(0.0))
-        store(problem.with_a, i, _mean(loaded.gram, row, slots, ends[0], ends[1]))
-        store(problem.with_b, i, _mean(loaded.gram, row, slots, ends[1], ends[2]))
-
-
-@inlined
-def _mean(lane_gram: np.ndarray, row: int, slots: np.ndarray, start: int, end: int) -> Vector:
-    total = fill(0.0)
-    for j in range(start, end):
-        total += load(lane_gram, row + slots[np.uintp(j)])
-    return total * (1 / (end - start))
+    for test in range(len(ends) - 1):
+        start, end = ends[test], ends[test + 1]
+        for i in range(0, n, BLOCK):
+            first, second = slots[min(i, n_train - 1)], slots[min(i + 1, n_train - 1)]
+            third, fourth = slots[min(i + 2, n_train - 1)], slots[min(i + 3, n_train - 1)]
+            a = b = c = d = fill(0.0)
+            for j in range(start, end):
+                row = slots[np.uintp(j)] * stride
+                a += load(loaded.gram, row + first)
+                b += load(loaded.gram, row + second)
+                c += load(loaded.gram, row + third)
+                d += load(loaded.gram, row + fourth)
+            at, share = test * n + i, 1 / max(end - start, 1)
+            store(problem.with_tests, at, a * share)
+            store(problem.with_tests, at + 1, b * share)
+            store(problem.with_tests, at + 2, c * share)
+            store(problem.with_tests, at + 3, d * share)
 
 
 @inlined

@@ -7,12 +7,20 @@ from typing import NamedTuple
 import numpy as np
 
 from mvpa_pairs.compute import kernel
-from mvpa_pairs.decoding._solver import loading as posing
+from mvpa_pairs.decoding._solver.batches import n_tests
 from mvpa_pairs.decoding._solver.descent import FIRST_ROUND, LATER_ROUND, take_round
 from mvpa_pairs.decoding._solver.interior_point import Barriers, empty_barriers, follow_path
-from mvpa_pairs.decoding._solver.lane_problem import BLOCK, LaneProblem, empty_problem, inlined, is_settled
+from mvpa_pairs.decoding._solver.lane_problem import BLOCK, LaneProblem, empty_problem, inlined, is_settled, tests_of
 from mvpa_pairs.decoding._solver.lanes import WIDTH, every, load, store, where
-from mvpa_pairs.decoding._solver.loading import LaneContrasts, SortedSplits, keep_solution, load_contrasts, pose
+from mvpa_pairs.decoding._solver.loading import (
+    LaneContrasts,
+    SortedSplits,
+    empty_contrasts,
+    keep_solution,
+    load_contrasts,
+    pose,
+    sorted_splits,
+)
 from mvpa_pairs.decoding._solver.newton import System, empty_system, find_wanted
 
 # The rounds of descent that a slow problem gets. With many patterns, those after the first seldom settle it.
@@ -33,14 +41,14 @@ class _Queue(NamedTuple):
 
 
 def solve_most(grams: np.ndarray, rows: np.ndarray, roles: np.ndarray, tolerance: float) -> np.ndarray:
-    """float32[gram, contrast, split, 2]: the decisions, or NaN where float32 leaves any doubt of their signs."""
+    """float32[gram, contrast, split, test]: the decisions. The first is NaN where float32 leaves a sign in doubt."""
     fills_lanes = len(grams) * len(rows) > WIDTH // 4
     return (_by_contrast if fills_lanes else _by_split)(grams, rows, roles, tolerance)
 
 
 def _by_split(grams: np.ndarray, rows: np.ndarray, roles: np.ndarray, tolerance: float) -> np.ndarray:
     """Gives each split a lane. With their slots sorted by role, splits of one size are contrasts that share a split."""
-    decisions = np.empty((len(grams), len(rows), len(roles), 2), np.float32)
+    decisions = np.zeros((len(grams), len(rows), len(roles), n_tests(roles)), np.float32)
     slots, sorted_roles = np.argsort(roles, axis=1), np.sort(roles, axis=1)
     by_size = defaultdict(list)
     for split, its_roles in enumerate(sorted_roles):
@@ -48,19 +56,20 @@ def _by_split(grams: np.ndarray, rows: np.ndarray, roles: np.ndarray, tolerance:
     for alike in by_size.values():
         as_contrasts = rows.take(slots[alike], axis=1).reshape(-1, rows.shape[1])
         found = _by_contrast(grams, as_contrasts, sorted_roles[alike[:1]], tolerance)
-        decisions[:, :, alike] = found.reshape(len(grams), len(rows), len(alike), 2)
+        decisions[:, :, alike, : found.shape[3]] = found.reshape(len(grams), len(rows), len(alike), -1)
     return decisions
 
 
 def _by_contrast(grams: np.ndarray, rows: np.ndarray, roles: np.ndarray, tolerance: float) -> np.ndarray:
-    splits = posing.sorted_splits(roles)
+    splits, tests = sorted_splits(roles), n_tests(roles)
     n = BLOCK * math.ceil(splits.ends[:, 0].max() / BLOCK)
-    loaded = posing.empty_contrasts(rows.shape[1])
-    slow, hard = (_Queue(empty_problem(n), np.full(WIDTH, _FREE), np.zeros(WIDTH, int)) for _ in range(2))
-    problem, system, barriers = empty_problem(n), empty_system(n), empty_barriers(n)
-    decisions = np.empty((len(grams), len(rows), len(roles), 2), np.float32)
-    _solve_all(grams, rows, splits, loaded, problem, slow, hard, system, barriers, tolerance, decisions.reshape(-1, 2))
-    return decisions
+    slow, hard = (_Queue(empty_problem(n, tests), np.full(WIDTH, _FREE), np.zeros(WIDTH, int)) for _ in range(2))
+    loaded, problem = empty_contrasts(splits), empty_problem(n, tests)
+    decisions = np.empty((len(grams) * len(rows) * len(roles), tests), np.float32)
+    _solve_all(
+        grams, rows, splits, loaded, problem, slow, hard, empty_system(n), empty_barriers(n), tolerance, decisions
+    )
+    return decisions.reshape(len(grams), len(rows), len(roles), tests)
 
 
 @kernel(_nrt=False, error_model="numpy")
@@ -160,7 +169,8 @@ def _open(queue: _Queue, n: int) -> None:
 
 @inlined
 def _report(problem: LaneProblem, lane: int, decisions: np.ndarray, place: int) -> None:
-    decisions[place, 0], decisions[place, 1] = problem.decisions[lane], problem.decisions[WIDTH + lane]
+    for test in range(tests_of(problem)):
+        decisions[np.uintp(place), test] = problem.decisions[np.uintp(test * WIDTH + lane)]
 
 
 @inlined
@@ -171,10 +181,11 @@ def _join(queue: _Queue, source: LaneProblem, lane: int, n: int, place: int) -> 
         free += 1
     queue.places[free], queue.rounds[free] = place, 0
     target.penalty[free], target.bias[free] = source.penalty[lane], source.bias[lane]
+    for at in range(0, len(source.with_tests), WIDTH):
+        target.with_tests[np.uintp(at + free)] = source.with_tests[np.uintp(at + lane)]
     for i in range(n):
         old, new = np.uintp(i * WIDTH + lane), np.uintp(i * WIDTH + free)
         target.label[new], target.coefficient[new] = source.label[old], source.coefficient[old]
-        target.with_a[new], target.with_b[new] = source.with_a[old], source.with_b[old]
         target.wanted[new] = source.wanted[old]
         for block in range(i * n, i * n + i + 1, BLOCK):
             for at in range(block * WIDTH, (block + BLOCK) * WIDTH, WIDTH):

@@ -9,7 +9,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from mvpa_pairs.compute import kernel
-from mvpa_pairs.decoding._solver.batches import TEST_A, TEST_B, TRAIN_A, TRAIN_B
+from mvpa_pairs.decoding._solver.batches import FIRST_TEST, TRAIN_A, TRAIN_B
 
 MAX_STEPS = 50_000_000
 # Only signs count, so a finer tolerance is needed only while a decision is within _CLEAR tolerances of zero.
@@ -23,17 +23,17 @@ _ROUNDING = 1e-14
 
 @kernel(error_model="numpy")
 def finish(grams: np.ndarray, rows: np.ndarray, roles: np.ndarray, decisions: np.ndarray, max_steps: int) -> None:
-    """Fills in the NaN in `decisions[gram, contrast, split, 2]`, and leaves NaN where `max_steps` are too few."""
+    """Solves where `decisions[gram, contrast, split, test]` starts with NaN, and leaves NaN if `max_steps` are few."""
     for gram in range(len(grams)):
         for contrast in range(len(rows)):
             for split in range(len(roles)):
                 if np.isnan(decisions[gram, contrast, split, 0]):
                     out = decisions[gram, contrast, split]
-                    out[0], out[1] = _train_and_test(grams[gram], rows[contrast], roles[split], max_steps)
+                    _train_and_test(grams[gram], rows[contrast], roles[split], max_steps, out)
 
 
 @register_jitable(error_model="numpy")
-def _train_and_test(gram: np.ndarray, rows: np.ndarray, roles: np.ndarray, max_steps: int) -> tuple[float, float]:
+def _train_and_test(gram: np.ndarray, rows: np.ndarray, roles: np.ndarray, max_steps: int, out: np.ndarray) -> None:
     train, labels = np.empty(len(rows), np.int64), np.empty(len(rows))
     coefficients, wanted = np.empty(len(rows)), np.empty(len(rows))
     n = 0
@@ -47,11 +47,12 @@ def _train_and_test(gram: np.ndarray, rows: np.ndarray, roles: np.ndarray, max_s
             products[i, j] = _centred(gram, train[i], train[j], train[0])
     for tolerance in _TOLERANCES:
         bias = _improve(products, labels, coefficients, wanted, tolerance, max_steps)
-        a = _decide(gram, train, coefficients, n, bias, rows, roles, np.int8(TEST_A))
-        b = _decide(gram, train, coefficients, n, bias, rows, roles, np.int8(TEST_B))
-        if np.isnan(bias) or min(abs(a), abs(b)) > _CLEAR * tolerance:
+        nearest = np.inf
+        for test in range(len(out)):
+            out[test] = _decide(gram, train, coefficients, n, bias, rows, roles, FIRST_TEST + test)
+            nearest = min(nearest, abs(out[test]))
+        if np.isnan(bias) or nearest > _CLEAR * tolerance:
             break
-    return a, b
 
 
 @register_jitable
@@ -160,7 +161,7 @@ def _decide(
     bias: float,
     rows: np.ndarray,
     roles: np.ndarray,
-    tested: np.int8,
+    tested: int,
 ) -> float:
     """The decision on the mean of the patterns whose role is `tested`."""
     total, size, count = 0.0, 0.0, 0
@@ -171,6 +172,7 @@ def _decide(
                 term = coefficients[i] * _centred(gram, train[i], rows[slot], train[0])
                 total += term
                 size += abs(term)
+    count = max(count, 1)
     decision = total / count + bias
     zero = _TIE * min(size / count, 1.0) + _ROUNDING * n * (1.0 + gram[train[0], train[0]])
     return 0.0 if abs(decision) <= zero else decision

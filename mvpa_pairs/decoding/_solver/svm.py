@@ -1,4 +1,4 @@
-"""The one classifier: LIBSVM's linear C-SVC (hinge loss, C = 1, a free bias), for many small problems at once.
+"""LIBSVM's linear C-SVC (hinge loss, C = 1, a free bias), for many small problems at once.
 
 Nearly all are solved side by side in float32. The few that this leaves in doubt are solved again, alone, in float64.
 """
@@ -6,7 +6,7 @@ Nearly all are solved side by side in float32. The few that this leaves in doubt
 import numpy as np
 
 from mvpa_pairs.decoding._solver import side_by_side, smo
-from mvpa_pairs.decoding._solver.batches import TEST_A, TEST_B, TRAIN_A, TRAIN_B
+from mvpa_pairs.decoding._solver.batches import TEST_A, TEST_B, TRAIN_A, TRAIN_B, n_tests, n_trainable
 from mvpa_pairs.decoding._solver.lanes import WIDTH
 
 # With more patterns than this, the lanes' matrices take over 100 MB a thread.
@@ -18,32 +18,25 @@ FOR_VALUES, FOR_SIGNS = 2e-4, 0.3
 def decision_values(
     grams: np.ndarray, rows: np.ndarray, roles: np.ndarray, tolerance: float = FOR_VALUES
 ) -> np.ndarray:
-    """float32[gram, contrast, split, 2]: the decisions on the mean test patterns of a and of b. Positive means a.
+    """float32[gram, contrast, split, test]: the decisions on the mean test patterns. Positive means a.
 
     `grams[gram, row, row]` holds dot products, `rows[contrast, slot]` picks each contrast's patterns, and
-    `roles[split, slot]` says what each split does with them.
+    `roles[split, slot]` says what each split does with them. A test pattern that a split lacks gets any number.
     """
     grams, rows = np.ascontiguousarray(grams, np.float64), np.ascontiguousarray(rows, np.int64)
-    if rows.shape[1] > _MAX_SLOTS_SIDE_BY_SIDE:
-        decisions = np.full((len(grams), len(rows), len(roles), 2), np.nan, np.float32)
+    if n_trainable(roles) > _MAX_SLOTS_SIDE_BY_SIDE:
+        decisions = np.full((len(grams), len(rows), len(roles), n_tests(roles)), np.nan, np.float32)
     else:
         decisions = side_by_side.solve_most(grams, rows, roles, tolerance)
     smo.finish(grams, rows, roles, decisions, smo.MAX_STEPS)
-    if np.isnan(decisions).any():
+    if np.isnan(decisions[..., 0]).any():
         raise ArithmeticError(f"The SVM did not converge in {smo.MAX_STEPS:,} steps.")
     return decisions
 
 
-def accuracies(grams: np.ndarray, rows: np.ndarray, roles: np.ndarray) -> np.ndarray:
-    """[gram, contrast]: the share of right decisions over the splits. A decision of zero counts half."""
-    signs = np.sign(decision_values(grams, rows, roles, FOR_SIGNS))
-    right_minus_wrong = (signs[..., 0] - signs[..., 1]).sum(axis=2, dtype=np.float64)
-    return (right_minus_wrong + 2 * len(roles)) / (4 * len(roles))
-
-
 def contrasts_per_call(roles: np.ndarray) -> int:
     """How many contrasts keep the solver busy for some milliseconds, a good share of work for a thread."""
-    return WIDTH * max(1, 100_000 // roles.size)
+    return WIDTH * max(1, 100_000 // (len(roles) * n_trainable(roles)))
 
 
 def compile_fast_stages() -> None:
@@ -55,4 +48,4 @@ def compile_exact_stage() -> None:
 
 
 def _smallest_problem() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    return np.eye(4)[None], np.arange(4)[None], np.array([[TRAIN_A, TRAIN_B, TEST_A, TEST_B]], np.int8)
+    return np.eye(4)[None], np.arange(4)[None], np.array([[TRAIN_A, TRAIN_B, TEST_A, TEST_B]], np.int16)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, field_validator, model_validator
 
+from mvpa_pairs.decoding.classifiers import ClassifierName
 from mvpa_pairs.decoding.noise_normalisation import Residuals
 from mvpa_pairs.decoding.permutations import permute
 from mvpa_pairs.decoding.roi import decode, generalize
@@ -62,6 +63,7 @@ TASK_ACCURACY = "Accuracy between tasks"
 
 
 class DecodingSection(Section):
+    classifier: ClassifierName = "svm"
     splits: int | str = 100
     seed: int = Field(default=0, ge=0, lt=2**32)
     permutations: int = Field(default=0, ge=0)
@@ -130,14 +132,16 @@ def _decode(
         splits = study_splits(patterns.shown, settings.splits, settings.seed)
         if residuals is not None:
             patterns = step.normaliser(residuals)(patterns)
-        decoded = decode(patterns, splits=splits, n_jobs=step.n_jobs)
+        decoded = decode(patterns, None, splits, step.n_jobs, settings.classifier)
         decoded["kind"] = [design.kind(a, b) for a, b in zip(decoded.a, decoded.b, strict=True)]
         step.add(DECODING, decoded)
         if design.generalizations():
-            step.add(GENERALIZATION, generalize(patterns, design, splits, step.n_jobs))
+            step.add(GENERALIZATION, generalize(patterns, design, splits, step.n_jobs, settings.classifier))
         if settings.permutations:
             kinds = contrasts_by_kind(decoded, design)
-            tests, of_means = permute(patterns, None, splits, settings.permutations, settings.seed, step.n_jobs, kinds)
+            tests, of_means = permute(
+                patterns, None, splits, settings.permutations, settings.seed, step.n_jobs, settings.classifier, kinds
+            )
             step.add(PERMUTATIONS, tests)
             step.add(MEAN_PERMUTATIONS, of_means.reset_index(names="kind"))
 
