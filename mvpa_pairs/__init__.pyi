@@ -24,12 +24,15 @@ from .commands.planning import run_power as run_power
 from .commands.run import run_study as run_study
 from .commands.simulate import simulate_dataset as simulate_dataset
 from .commands.simulate import simulate_matched_patterns as simulate_matched_patterns
+from .decoding.classification import Classification as Classification
+from .decoding.classification import classify as classify
 from .decoding.noise_normalisation import noise_normaliser as noise_normaliser
 from .decoding.permutations import permutation_test as permutation_test
 from .decoding.permutations import permutation_test_of_mean as permutation_test_of_mean
 from .decoding.roi import cross_decode as cross_decode
 from .decoding.roi import decode as decode
 from .decoding.roi import generalize as generalize
+from .decoding.searchlight import classify_spheres as classify_spheres
 from .decoding.searchlight import decode_spheres as decode_spheres
 from .decoding.searchlight import searchlight as searchlight
 from .decoding.splits import leave_one_run_out as leave_one_run_out

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from numbers import Integral
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -60,8 +61,8 @@ def _by_class(classes: object, key: str) -> ByClass:
 
 def _names(names: object) -> list[str]:
     """Empty for anything but one name or several."""
-    listed = [names] if isinstance(names, str) else list(names) if isinstance(names, Iterable) else []
-    return list(map(str, listed)) if all(isinstance(name, str) for name in listed) else []
+    listed = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    return list(map(str, listed)) if all(isinstance(name, str | Integral) for name in listed) else []
 
 
 class Classes:

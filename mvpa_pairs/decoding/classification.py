@@ -47,6 +47,17 @@ class Classification:
     p: float
     test_runs: int
 
+    def as_rows(self) -> pd.DataFrame:
+        """List the cells of the confusion matrix.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns `true`, `predicted` and `share`, as in the results table `confusions`.
+        """
+        cells = pd.MultiIndex.from_product([self.confusion.index, self.confusion.columns])
+        return cells.to_frame(index=False).assign(share=self.confusion.to_numpy().ravel())
+
 
 def classify(
     patterns: Patterns,

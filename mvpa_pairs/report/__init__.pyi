@@ -10,6 +10,8 @@ from .figures.plots.brain import plot_maps as plot_maps
 from .figures.plots.brain import plot_rois as plot_rois
 from .figures.plots.cluster_ranks import plot_sum_regression as plot_sum_regression
 from .figures.plots.cluster_ranks import plot_weighted_regression as plot_weighted_regression
+from .figures.plots.confusions import plot_classification as plot_classification
+from .figures.plots.confusions import plot_confusions as plot_confusions
 from .figures.plots.data_quality import plot_motion as plot_motion
 from .figures.plots.data_quality import plot_reliability as plot_reliability
 from .figures.plots.data_quality import plot_roi_sizes as plot_roi_sizes

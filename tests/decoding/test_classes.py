@@ -172,7 +172,7 @@ def test_the_order_of_the_classes_changes_nothing():
     [
         ({"train": ["c0"]}, "at least two classes"),
         ({"train": "c0"}, "at least two classes"),
-        ({"train": 3}, "must list conditions"),
+        ({"train": None}, "must list conditions"),
         ({"train": [("c0", "c1"), ("c0", "c2")]}, "must list conditions"),
         ({"train": {"a": ["c0"], "b": []}}, "must list conditions"),
         ({"train": {"a": ["c0"], "b": ["c0"]}}, "names 'c0' 2 times"),

@@ -113,12 +113,16 @@ def atlases(results: Results) -> list[ReportFigure]:
     return [ReportFigure("atlases", "The ROIs of each atlas", caption, draw)]
 
 
-def searchlights(results: Results, kind: MapKind, label: str, measure: str, unit: str = "") -> list[ReportFigure]:
-    """For each name that maps of this kind have: the group's in each task, and then each ROI's of the subjects."""
+def searchlights(
+    results: Results, kind: MapKind, label: str, measure: str, unit: str = "", only: str | None = None
+) -> list[ReportFigure]:
+    """For each name that maps of this kind have, or `only` one: the group's in each task, and then the subjects'."""
     radius = results.settings["searchlight"]["radius_mm"]
-    caption = f"{measure} in the {radius:g} mm sphere around each voxel. With no effect it is {kind.null:g}."
+    caption = f"{measure} in the {radius:g} mm sphere around each voxel. With no effect it is {kind.null:.3g}."
     figures = []
     for name, maps in _files(results, kind.subject).groupby("name", sort=False):
+        if only not in (None, name):
+            continue
         entity, title = ({"label": name}, f"{label}, {name}") if name else ({}, label)
         means, tested = (files[files["name"] == name] for files in (_files(results, k) for k in (kind.mean, kind.p)))
         for task, rows in means.groupby("task", sort=False):

@@ -48,7 +48,9 @@ For decoding in whole ROIs, patterns were first whitened by the covariance of th
 ({{ cite("Walther et al., 2016") }}),
 with shrinkage ({{ cite("Ledoit & Wolf, 2004") }}). No searchlight or regression used these whitened patterns.
 {% endif %}
+{% if settings.decoding.classifier == "svm" %}
 Each run's pattern of each condition was standardised across voxels.
+{% endif %}
 {% if settings.decoding.splits is string %}
 Each run was left out once for testing.
 {% if kinds_of_run %}
@@ -64,9 +66,14 @@ Where the number of runs was odd, the training half had one run more.
 Runs that held different conditions were split separately.
 {% endif %}
 {% endif %}
+{% if settings.decoding.classifier == "svm" %}
 A linear support vector machine (with hinge loss, C = 1 and an unpenalised bias, as in LIBSVM;
 {{ cite("Chang & Lin, 2011") }})
 was trained on one pattern for each run and condition of the training runs, and tested on each condition's
+{% else %}
+A correlation classifier (after {{ cite("Haxby et al., 2001") }}) chose the condition whose mean training pattern had the
+higher Pearson correlation with the test pattern. No mean over conditions was subtracted. It was tested on each condition's
+{% endif %}
 {% if averaged %}
 mean pattern over the test runs, which gives higher accuracies than testing on single runs.
 {% else %}

@@ -77,6 +77,11 @@ class DecodingSection(Section):
     def needs_residuals(self) -> bool:
         return self.noise_normalisation
 
+    @property
+    def scheme(self) -> Self:
+        """Only the classifier and the splits, for steps that a change in the other settings need not repeat."""
+        return self.model_copy(update={"permutations": 0, "noise_normalisation": False})
+
     @field_validator("splits", mode="before")
     @classmethod
     def _check_splits(cls, splits: Any) -> Any:

@@ -97,27 +97,18 @@ def _in_plan(plan: SubjectPlan, config: StudyConfig) -> None:
 
 def _in_roi(roi: Roi) -> None:
     if has_searchlight(roi):
-        settings, decoding = roi.config.own(SearchlightSection), roi.config.own(DecodingSection)
-        roi.run(
-            "searchlight",
-            _search,
-            roi.patterns,
-            roi.design,
-            decoding.splits,
-            decoding.seed,
-            settings.radius_mm,
-            settings.best_clusters,
-        )
+        settings, decoding = roi.config.own(SearchlightSection), roi.config.own(DecodingSection).scheme
+        roi.run("searchlight", _search, roi.patterns, roi.design, decoding, settings.radius_mm, settings.best_clusters)
         for name, contrasts in settings.maps.items():
-            inputs = roi.patterns, name, contrasts, decoding.splits, decoding.seed, settings.radius_mm
+            inputs = roi.patterns, name, contrasts, decoding, settings.radius_mm
             roi.run(f"searchlight map {name}", _search_named, *inputs)
 
 
 def _search(
-    step: RoiStep, patterns: Patterns, design: PairDesign, splits: int | str, seed: int, radius_mm: float, best: int
+    step: RoiStep, patterns: Patterns, design: PairDesign, decoding: DecodingSection, radius_mm: float, best: int
 ) -> None:
     with step.unless_too_few("searchlight"):
-        spheres, accuracy = _map_accuracy(step, patterns, "", design.pair_contrasts() or None, splits, seed, radius_mm)
+        spheres, accuracy = _map_accuracy(step, patterns, "", design.pair_contrasts() or None, decoding, radius_mm)
         clusters = rank_clusters(accuracy, _voxelwise_fits(step, patterns, design), spheres, step.n_jobs)
         clusters[["x_mm", "y_mm", "z_mm"]] = patterns.coordinates_mm[clusters.voxel]
         step.add(CLUSTERS, clusters.drop(columns="voxel"))
@@ -132,14 +123,13 @@ def _search_named(
     patterns: Patterns,
     name: str,
     contrasts: list[list[str]],
-    splits: int | str,
-    seed: int,
+    decoding: DecodingSection,
     radius_mm: float,
 ) -> None:
     with step.unless_too_few(f"searchlight map {name}"):
         if absent := sorted(set(chain(*contrasts)) - set(patterns.conditions)):
             raise NotEstimable(f"The map needs {absent[0]!r}, which is not analysed in this task.")
-        _map_accuracy(step, patterns, name, contrasts, splits, seed, radius_mm)
+        _map_accuracy(step, patterns, name, contrasts, decoding, radius_mm)
 
 
 def _map_accuracy(
@@ -147,22 +137,26 @@ def _map_accuracy(
     patterns: Patterns,
     name: str,
     contrasts: Contrasts | None,
-    splits: int | str,
-    seed: int,
+    decoding: DecodingSection,
     radius_mm: float,
 ) -> tuple[Spheres, pd.Series]:
-    spheres, training = Spheres(patterns.space, radius_mm), study_splits(patterns.shown, splits, seed)
-    accuracy = decode_spheres(patterns, contrasts, spheres, training, step.n_jobs)
-    if accuracy.isna().all():
-        raise NotEstimable("No cluster has the 3 voxels that a score needs: the ROI or the radius is too small.")
+    spheres, training = Spheres(patterns.space, radius_mm), study_splits(patterns.shown, decoding.splits, decoding.seed)
+    accuracy = require_scores(decode_spheres(patterns, contrasts, spheres, training, step.n_jobs, None, decoding.classifier))
     sidecar = {
         "Description": "Mean decoding accuracy of each cluster.",
         "RadiusMillimetres": radius_mm,
+        "Classifier": decoding.classifier,
         "TestPatternsAveragedOverRuns": averages_test_runs(training, patterns.shown),
         **({"Contrasts": contrasts} if name else {}),
     }
     step.save_map(accuracy, ACCURACY_MAPS.subject, name, **sidecar)
     return spheres, accuracy
+
+
+def require_scores(accuracy: pd.Series) -> pd.Series:
+    if accuracy.isna().all():
+        raise NotEstimable("No cluster has the 3 voxels that a score needs: the ROI or the radius is too small.")
+    return accuracy
 
 
 def _voxelwise_fits(step: RoiStep, patterns: Patterns, design: PairDesign) -> pd.DataFrame | None:

@@ -42,27 +42,26 @@ def _in_roi(roi: Roi) -> None:
         decoding, centres = roi.config.own(DecodingSection), roi.kept.get(BEST_CENTRES)
         clusters = None if centres is None else (centres, roi.config.own(SearchlightSection).radius_mm)
         residuals = decoding_residuals(roi)
-        roi.run("synthetic", _decode, roi.patterns, roi.design, decoding.splits, decoding.seed, residuals, clusters)
+        roi.run("synthetic", _decode, roi.patterns, roi.design, decoding.scheme, residuals, clusters)
 
 
 def _decode(
     step: RoiStep,
     patterns: Patterns,
     design: PairDesign,
-    which_splits: int | str,
-    seed: int,
+    decoding: DecodingSection,
     residuals: Residuals | None,
     clusters: tuple[list[int], float] | None,
 ) -> None:
     """`clusters` has the centres and the radius of the searchlight's best clusters."""
     with step.unless_too_few("synthetic patterns"):
-        splits, weights = study_splits(patterns.shown, which_splits, seed), None
+        splits, weights = study_splits(patterns.shown, decoding.splits, decoding.seed), None
         if clusters is not None:
             centres, radius_mm = clusters
             with step.unless_too_few("weighted synthetic patterns"):
                 weights = held_out_weights(patterns, design, splits, Spheres(patterns.space, radius_mm), centres)
         normalise = None if residuals is None else step.normaliser(residuals)
-        decoded = decode_synthetic(patterns, design, splits, normalise=normalise, weights=weights, n_jobs=step.n_jobs)
+        decoded = decode_synthetic(patterns, design, splits, None, normalise, step.n_jobs, weights, decoding.classifier)
         step.add(SYNTHETIC, decoded)
 
 
