@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import ConfigDict, Field, TypeAdapter, model_validator
+from pydantic import ConfigDict, Field, TypeAdapter, field_validator, model_validator
 
 from mvpa_pairs.decoding.classes import ByClass, checked_classes
 from mvpa_pairs.decoding.classification import classify
@@ -28,7 +28,7 @@ from mvpa_pairs.study.analyses.group_maps import MapKind, map_group
 from mvpa_pairs.study.analyses.group_steps import Group
 from mvpa_pairs.study.analyses.roi_steps import Roi, RoiStep
 from mvpa_pairs.study.analyses.searchlight import SearchlightSection, require_scores
-from mvpa_pairs.study.config.section import FileNames, Names, Section
+from mvpa_pairs.study.config.section import FileNames, Section
 from mvpa_pairs.study.config.study import StudyConfig
 from mvpa_pairs.study.plan import SubjectPlan
 from mvpa_pairs.tables import IN_ROI, ResultTable
@@ -47,7 +47,7 @@ MAPS = MapKind("classification", "group_classification", "group_classification_p
 class ClassesSection(Section):
     train: Any
     test: Any = None
-    searchlight: bool | Names = False
+    searchlight: bool | list[str] = False
     """Once completed, the ROIs to map. True stands for those of [searchlight], or for all if it has none."""
 
     @property
@@ -65,6 +65,13 @@ class ClassesSection(Section):
     @property
     def maps(self) -> MapKind:
         return replace(MAPS, null=self.chance)
+
+    @field_validator("searchlight", mode="before")
+    @classmethod
+    def _check_searchlight(cls, value: Any) -> Any:
+        if not isinstance(value, bool | list):
+            raise InputError(f"It cannot be {value!r:.80}.", fix="Give true, or a list of ROIs.")
+        return value
 
     @model_validator(mode="after")
     def _check_classes(self) -> Self:

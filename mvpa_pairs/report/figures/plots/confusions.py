@@ -41,7 +41,7 @@ def plot_confusions(table: pd.DataFrame | Classification, ax: Axes | None = None
         for title, rows in split(table, ["roi", "task"])
     ]
     highest = np.ceil(10 * max(np.nanmax(values) for _, values in matrices)) / 10
-    return draw_matrices(matrices, Matrix(names, "Share of the row", (0, highest), sides=("True", "Predicted")), ax)
+    return draw_matrices(matrices, Matrix(names, "Share of the row", (0, highest)), ax)
 
 
 @style()
