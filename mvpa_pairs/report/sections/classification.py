@@ -78,7 +78,9 @@ def _topics(results: Results) -> list[Topic]:
         )
         if not has_one_cell(results):
             title, label = f"Classification accuracy, {name}", file_name("classification_accuracy", label=name)
-            figures += figures_of(results, plot_classification, rows, title, f"Bars start at chance. {chance}", name=label)
+            figures += figures_of(
+                results, plot_classification, rows, title, f"Bars start at chance. {chance}", name=label
+            )
         measure = "The share that is classified correctly"
         figures += brain_views.searchlights(results, settings.maps, "Accuracy", measure, "share correct", only=name)
     families = [analysis.ABOVE_CHANCE, analysis.BETWEEN_ROIS, analysis.BETWEEN_TASKS]
@@ -136,7 +138,8 @@ def _results(narrator: Narrator) -> Iterator[Passage]:
 def _on_permutations(p: pd.Series) -> str:
     if len(p) < 2:
         return f"The subject's permutation test gave {p_equals(p.iloc[0])}." if len(p) else ""
-    return f"Permutation tests within subjects gave an uncorrected p below {ALPHA} in {(p < ALPHA).sum()} of {len(p)} cases."
+    passed = f"{(p < ALPHA).sum():,} of {len(p):,} cases"
+    return f"Permutation tests within subjects gave an uncorrected p below {ALPHA} in {passed}."
 
 
 SECTION = ReportSection(_topics, _METHODS, _facts, _results)

@@ -71,8 +71,9 @@ A linear support vector machine (with hinge loss, C = 1 and an unpenalised bias,
 {{ cite("Chang & Lin, 2011") }})
 was trained on one pattern for each run and condition of the training runs, and tested on each condition's
 {% else %}
-A correlation classifier (after {{ cite("Haxby et al., 2001") }}) chose the condition whose mean training pattern had the
-higher Pearson correlation with the test pattern. No mean over conditions was subtracted. It was tested on each condition's
+A correlation classifier (after {{ cite("Haxby et al., 2001") }}) chose the condition whose mean training pattern
+correlated best (Pearson) with the test pattern. No mean over conditions was subtracted.
+It was tested on each condition's
 {% endif %}
 {% if averaged %}
 mean pattern over the test runs, which gives higher accuracies than testing on single runs.

@@ -47,9 +47,9 @@ REFERENCES = {
         "representation of complex visual stimuli. Journal of Neuroscience, 40(39), 7545–7558."
     ),
     "Haxby et al., 2001": (
-        "Haxby, J. V., Gobbini, M. I., Furey, M. L., Ishai, A., Schouten, J. L., & Pietrini, P. (2001). Distributed and "
-        "overlapping representations of faces and objects in ventral temporal cortex. Science, 293(5539), 2425–2430. "
-        "https://doi.org/10.1126/science.1063736"
+        "Haxby, J. V., Gobbini, M. I., Furey, M. L., Ishai, A., Schouten, J. L., & Pietrini, P. (2001). Distributed "
+        "and overlapping representations of faces and objects in ventral temporal cortex. Science, 293(5539), "
+        "2425–2430. https://doi.org/10.1126/science.1063736"
     ),
     "Kriegeskorte et al., 2006": (
         "Kriegeskorte, N., Goebel, R., & Bandettini, P. (2006). Information-based functional brain mapping. "

@@ -116,7 +116,8 @@ def _in_plan(plan: SubjectPlan, config: StudyConfig) -> None:
 def _in_roi(roi: Roi) -> None:
     decoding, searchlight = roi.config.own(DecodingSection), roi.config.own(SearchlightSection)
     for name, settings in roi.config.own(ClassifySection):
-        inputs = roi.patterns, name, *settings.classes
+        train, test = settings.classes
+        inputs = roi.patterns, name, train, test
         roi.run(f"classification {name}", _classify, *inputs, decoding, decoding_residuals(roi))
         if roi.is_among(settings.searchlight or []):
             roi.run(f"classification map {name}", _search, *inputs, decoding.scheme, searchlight.radius_mm)
@@ -126,7 +127,9 @@ def _splits(patterns: Patterns, train: ByClass, test: ByClass, decoding: Decodin
     if absent := sorted(set(chain(*train.values(), *test.values())) - set(patterns.conditions)):
         raise NotEstimable(f"It needs {absent[0]!r}, which is not analysed in this task.")
     tested = patterns.shown[:, patterns.index(chain(*test.values()))]
-    return splits_of_test_runs(tested, patterns.shown, partial(study_splits, splits=decoding.splits, seed=decoding.seed))
+    return splits_of_test_runs(
+        tested, patterns.shown, partial(study_splits, splits=decoding.splits, seed=decoding.seed)
+    )
 
 
 def _classify(

@@ -141,7 +141,9 @@ def _map_accuracy(
     radius_mm: float,
 ) -> tuple[Spheres, pd.Series]:
     spheres, training = Spheres(patterns.space, radius_mm), study_splits(patterns.shown, decoding.splits, decoding.seed)
-    accuracy = require_scores(decode_spheres(patterns, contrasts, spheres, training, step.n_jobs, None, decoding.classifier))
+    accuracy = require_scores(
+        decode_spheres(patterns, contrasts, spheres, training, step.n_jobs, None, decoding.classifier)
+    )
     sidecar = {
         "Description": "Mean decoding accuracy of each cluster.",
         "RadiusMillimetres": radius_mm,

@@ -37,11 +37,14 @@ def plot_confusions(table: pd.DataFrame | Classification, ax: Axes | None = None
     table = _of_one_name(drawable(checked(table, ["true", "predicted"], ["share"]), "share"))
     names = list(dict.fromkeys([*table.true, *table.predicted]))
     matrices = [
-        (title, rows.groupby(["true", "predicted"]).share.mean().unstack().reindex(index=names, columns=names).to_numpy())
+        (
+            title,
+            rows.groupby(["true", "predicted"]).share.mean().unstack().reindex(index=names, columns=names).to_numpy(),
+        )
         for title, rows in split(table, ["roi", "task"])
     ]
     highest = np.ceil(10 * max(np.nanmax(values) for _, values in matrices)) / 10
-    return draw_matrices(matrices, Matrix(names, "Share of the row", (0, highest)), ax)
+    return draw_matrices(matrices, Matrix(names, "Share of the row", (0, highest), sides=("True", "Predicted")), ax)
 
 
 @style()

@@ -31,6 +31,8 @@ class Matrix:
     limits: tuple[float, float]
     divide_at: int = 0
     """The row and column before which a white line runs."""
+    sides: tuple[str, str] = ("", "")
+    """What the rows and the columns stand for, if they differ."""
 
 
 def singles_first(conditions: Collection[str], design: PairDesign | None) -> tuple[list[str], int]:
@@ -54,7 +56,8 @@ def _wanted_side(n_conditions: int) -> float:
 def draw_matrices(matrices: Sequence[tuple[Sequence[str], np.ndarray]], matrix: Matrix, ax: Axes | None) -> Figure:
     """A square panel for each title and values[row, column]. Where names would overlap, every nth is shown."""
     labels = distinct_labels(matrix.names, _LABEL_CHARACTERS, max_lines=1)
-    margins = text_width(labels) + _KEY_INCHES
+    names = text_width(labels) + LINE * any(matrix.sides)
+    margins = names + _KEY_INCHES
     wanted = _wanted_side(len(labels))
     room = available_width(TWO_COLUMNS, ax) - margins
     across = max(1, min(len(matrices), int(room / (wanted + 0.05))))
@@ -62,7 +65,7 @@ def draw_matrices(matrices: Sequence[tuple[Sequence[str], np.ndarray]], matrix: 
     width = column_width(margins + across * (wanted + 0.1))
     side = max(0.5, (available_width(width, ax) - margins) / across - 0.05)
     grid = Grid(len(matrices), across, width, side + 0.1, ax)
-    grid.grow(text_width(labels) * (1 if len(matrices) % across == 0 else 2) + LINE)
+    grid.grow(names * (1 if len(matrices) % across == 0 else 2) + LINE)
 
     for panel, (title, values) in zip(grid.axes, matrices, strict=True):
         image = show_cells(panel, values, clim=matrix.limits)
@@ -70,6 +73,7 @@ def draw_matrices(matrices: Sequence[tuple[Sequence[str], np.ndarray]], matrix: 
         panel.set_xticks(
             *spaced_ticks(labels if grid.ends_column(panel) else [], side), fontsize=small_pt(), rotation=90
         )
+        panel.set(ylabel=matrix.sides[0] * grid.starts_row(panel), xlabel=matrix.sides[1] * grid.ends_column(panel))
         panel.tick_params(length=0)
         panel.spines[:].set_visible(False)
         if 0 < matrix.divide_at < len(labels):
