@@ -20,7 +20,7 @@ _PRODUCTS_AT_ONCE, _MOST_PERMUTATIONS_AT_ONCE = 2_000_000, 32
 class Classification:
     """What `classify` found.
 
-    Attributes
+    Parameters
     ----------
     accuracy : float
         The mean of the confusion matrix's diagonal, so that every class counts equally.
