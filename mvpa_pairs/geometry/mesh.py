@@ -29,9 +29,12 @@ class Mesh:
         [vertex, 3]
     faces : array
         int[triangle, 3]
+    distances_only : bool
+        Whether this is one subject's anatomy under a template's vertices, and so lacks the template's coordinates.
     """
 
-    def __init__(self, coordinates: ArrayLike, faces: ArrayLike) -> None:
+    def __init__(self, coordinates: ArrayLike, faces: ArrayLike, distances_only: bool = False) -> None:
+        self.distances_only = distances_only
         # These are the types of a mesh's file, so a mesh that was saved and read again has the same neighbours.
         self.coordinates: np.ndarray = np.ascontiguousarray(coordinates, np.float32)
         self.faces: np.ndarray = np.ascontiguousarray(faces, np.int32)

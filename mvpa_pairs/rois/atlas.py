@@ -24,37 +24,47 @@ class LabelMap:
         A value for each place of the file's own grid.
     names : mapping of int to str
         The labels' names, where the file has them. 0 is a label only if it has a name.
+    is_listed : bool
+        Whether the file lists its places, as a FreeSurfer label does. Each then counts, whatever its value.
     """
 
     frame: np.ndarray
     names: Mapping[int, str] = field(default_factory=dict)
+    is_listed: bool = False
 
     @cached_property
     def labels(self) -> dict[int, str]:
-        """The name of each label that the map holds, in order. One with no name is called by its number."""
+        """The name of each region that the map holds, in order. The background and the medial wall are none."""
+        return {number: name for number, name in self.held.items() if number not in self._no_region}
+
+    @cached_property
+    def held(self) -> dict[int, str]:
+        """The name of each number that the map holds. One with no name is called by its number."""
         if np.any(np.abs(self._distinct - self._distinct.round()) > _LABEL_TOLERANCE):
             raise InputError(
                 "labels need an atlas of whole numbers, but this image has fractions.",
                 fix="Resample an atlas by nearest neighbour only. For a probability map, use threshold instead.",
             )
-        numbers = map(int, self._distinct.round())
-        return {number: self.names.get(number) or str(number) for number in numbers if number or 0 in self.names}
+        return {number: self.names.get(number) or str(number) for number in map(int, self._distinct.round())}
 
     def numbers_of(self, label: int | str) -> list[int]:
         """The numbers in this map that a name or a number stands for."""
-        if label == 0 and 0 in self._distinct:
-            return [0]
-        return [number for number, name in self.labels.items() if label in (number, name)]
+        return [number for number, name in self.held.items() if label in (number, name)]
 
     def is_labelled(self, values: np.ndarray) -> np.ndarray:
         """Which of the map's values are no background."""
-        return ~np.isnan(values) & ((values != 0) | (0 in self.names))
+        return ~np.isnan(values) & ~np.isin(values, self._no_region)
+
+    @cached_property
+    def _no_region(self) -> list[int]:
+        named = [number for number, name in self.names.items() if name and is_background(name)]
+        return named if self.is_listed or 0 in self.names else [0, *named]
 
     @cached_property
     def is_graded(self) -> bool:
         """Whether it holds probabilities, counts or an unthresholded statistic, where "not zero" takes far too much."""
         values = self._distinct[self._distinct != 0]
-        if self.names or len(values) < 2:
+        if self.names or self.is_listed or len(values) < 2:
             return False
         if values[0] < 1 - _LABEL_TOLERANCE:
             return True

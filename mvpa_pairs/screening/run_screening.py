@@ -8,7 +8,7 @@ import numpy as np
 
 from mvpa_pairs.patterns import Patterns, packed
 from mvpa_pairs.screening.agreement import PLAINLY, PROBABLY, Dissent, dissenting_runs, run_agreement
-from mvpa_pairs.screening.spoilt_betas import FEWEST_VOXELS, odd_sizes, pattern_sizes, wild_voxels
+from mvpa_pairs.screening.spoilt_betas import FEWEST_VOXELS, foreground, odd_sizes, pattern_sizes, wild_voxels
 
 _MOST_VOXELS = 4000
 _MOST_VALUES = 4_000_000
@@ -53,6 +53,7 @@ def screen_runs(values: np.ndarray) -> RunScreening:
     n_runs, n_conditions, n_voxels = values.shape
     most = int(np.clip(_MOST_VALUES // (n_runs * n_conditions), FEWEST_VOXELS, _MOST_VOXELS))
     sample = values[:, :, np.linspace(0, n_voxels - 1, min(n_voxels, most)).astype(int)]
+    sample = sample[:, :, foreground(sample)]
     sizes, can_judge = pattern_sizes(sample), n_voxels >= FEWEST_VOXELS
     odd_size = odd_sizes(sizes) & can_judge
     sample = sample[:, :, ~wild_voxels(sample, ~np.isnan(sizes) & ~odd_size)]

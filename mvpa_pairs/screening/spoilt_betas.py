@@ -10,6 +10,30 @@ _EMPTY_RATIO = 1e-3
 _WILD_NOISE_RATIO = 10
 _WILD_SIZE_RATIO = 3
 _WILD_RATIO_WITHOUT_RUNS = 30
+_BRAIN_SIZE_RATIO = 5
+_LEAST_BRAIN_SHARE = 0.05
+_BRAIN_STANDARD_ERRORS = 4
+_MOST_SAMPLED = 4000
+
+
+def foreground(values: np.ndarray) -> np.ndarray:
+    """bool[voxel]: the brain, where betas were fitted without a mask and most are faint noise. Otherwise all voxels.
+
+    The brain is far larger than the rest, as wild voxels are. But it is many voxels, whose betas keep their sign from
+    run to run more than the rest do. Medians and signs are used so that a spoilt run has little say.
+    """
+    shown, everything = ~np.isnan(values[:, :, 0]), np.ones(values.shape[2], bool)
+    sizes = np.median(np.abs(values[shown]), axis=0)
+    large = sizes > _BRAIN_SIZE_RATIO * np.median(sizes)
+    if large.sum() < max(FEWEST_VOXELS, _LEAST_BRAIN_SHARE * len(large)):
+        return everything
+    # Without runs, the conditions stand in for them.
+    signs = np.nansum(np.sign(values), axis=0 if shown.sum(axis=0).max() > 1 else 1)
+    steadiness = np.square(signs).sum(axis=0)
+    error = steadiness.std() * np.sqrt(1 / large.sum() + 1 / (~large).sum())
+    return (
+        large if steadiness[large].mean() - steadiness[~large].mean() > _BRAIN_STANDARD_ERRORS * error else everything
+    )
 
 
 def pattern_sizes(values: np.ndarray) -> np.ndarray:
@@ -42,7 +66,16 @@ def wild_voxels(values: np.ndarray, usable: np.ndarray) -> np.ndarray:
         betas -= betas.mean(axis=0)
         noise += np.einsum("rv,rv->v", betas, betas)
     size, noise = np.sqrt(squares), np.sqrt(noise)
-    usual_size, usual_noise = np.quantile([size, noise], 0.75, axis=1)
+    wild = _stand_out(size, noise, slice(None))
+    if wild.any():
+        sample = np.arange(0, len(wild), -(-len(wild) // _MOST_SAMPLED))
+        if not (in_brain := foreground(np.where(usable[:, :, None], values[:, :, sample], np.nan))).all():
+            return _stand_out(size, noise, sample[in_brain])
+    return wild
+
+
+def _stand_out(size: np.ndarray, noise: np.ndarray, among: np.ndarray | slice) -> np.ndarray:
+    usual_size, usual_noise = np.quantile([size[among], noise[among]], 0.75, axis=1)
     if usual_noise > 0:
         return (noise > _WILD_NOISE_RATIO * usual_noise) & (size > _WILD_SIZE_RATIO * usual_size)
     return (size > _WILD_RATIO_WITHOUT_RUNS * usual_size) & (usual_size > 0)

@@ -102,6 +102,11 @@ class Space(ABC):
         return self.coordinates_mm.round(3)
 
     @property
+    def stated_coordinates_mm(self) -> np.ndarray:
+        """`coordinates_mm`, with NaN where they are not those of the space that the data are said to be in."""
+        return self.coordinates_mm
+
+    @property
     def whole(self) -> Self:
         """Every place of the grid."""
         return self._at(None)

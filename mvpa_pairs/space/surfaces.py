@@ -128,6 +128,14 @@ class SurfaceSpace(Space):
         return places
 
     @property
+    def stated_coordinates_mm(self) -> np.ndarray:
+        places = self.coordinates_mm
+        for part, voxels, _ in self._by_structure():
+            if part.n_vertices and self._mesh(part).distances_only:
+                places[voxels] = np.nan
+        return places
+
+    @property
     def hemispheres(self) -> np.ndarray:
         sides = np.zeros(len(self), np.int8)
         for part, voxels, _ in self._by_structure():
@@ -294,7 +302,8 @@ class SurfaceSpace(Space):
 
     def _grid_key(self) -> list[Any]:
         meshes = {
-            side: [array_digest(mesh.coordinates), array_digest(mesh.faces)] for side, mesh in self._meshes.items()
+            side: [array_digest(mesh.coordinates), array_digest(mesh.faces), mesh.distances_only]
+            for side, mesh in self._meshes.items()
         }
         subcortex = self.structures.subcortex
         return [self.structures.digest, meshes, subcortex._grid_key() if subcortex else None]

@@ -8,6 +8,7 @@ import pandas as pd
 
 from mvpa_pairs.design import ALL_PAIRS, PairDesign
 from mvpa_pairs.errors import InputError, Problems, did_you_mean, first_few, in_file
+from mvpa_pairs.io.bids.folders import raw_top_file
 from mvpa_pairs.io.bids.participants_file import PARTICIPANTS_FILE, read_participants
 from mvpa_pairs.sessions import task_and_session
 from mvpa_pairs.stats.between_subjects import EVERYONE, Participants
@@ -30,12 +31,17 @@ def participants_of(dataset: Path, config: StudyConfig, subjects: Sequence[str])
     """The groups and covariates of these subjects, if the config names any."""
     if (section := config.participants) is None:
         return None
-    table = read_participants(dataset / PARTICIPANTS_FILE, subjects, section.group, section.covariates)
+    table = read_participants(_participants_file(dataset, config), subjects, section.group, section.covariates)
     participants = Participants(table, section.group)
     if EVERYONE in participants.groups:
         cause = f"A group is called {EVERYONE!r}, which the tables use for everyone."
-        raise InputError(cause, path=dataset / PARTICIPANTS_FILE, fix="Give it another name.")
+        raise InputError(cause, path=_participants_file(dataset, config), fix="Give it another name.")
     return participants
+
+
+def _participants_file(dataset: Path, config: StudyConfig) -> Path:
+    looks_further = config.participants and config.input.reads_bold
+    return raw_top_file(dataset, PARTICIPANTS_FILE) if looks_further else dataset / PARTICIPANTS_FILE
 
 
 def check_comparisons(dataset: Path, config: StudyConfig, subjects: Sequence[str], is_everyone: bool) -> None:
@@ -44,7 +50,7 @@ def check_comparisons(dataset: Path, config: StudyConfig, subjects: Sequence[str
     The groups are judged as a whole only if `subjects` are everyone, and not the share of one job on a cluster.
     """
     problems, participants = Problems(), None
-    with problems.collect(), in_file(dataset / PARTICIPANTS_FILE):
+    with problems.collect(), in_file(_participants_file(dataset, config)):
         participants = participants_of(dataset, config, subjects)
         if participants and is_everyone:
             _check_model(participants)

@@ -205,10 +205,13 @@ def test_the_means_over_the_conte69_parcels_are_its_parcel_series(real_data, tmp
     write_table(folder, rows)
     results = analyse(folder, f"[rois.A]\nmask = '{atlas}'\neach_label = true")
     expected = nib.load(series)
-    names = [f"A_{name}" for name in expected.header.get_axis(1).name]
+    is_region = expected.header.get_axis(1).name != "MEDIAL.WALL"
+    names = [f"A_{name}" for name in expected.header.get_axis(1).name[is_region]]
     assert sorted(names) == list(mean_responses(results).index)
-    np.testing.assert_allclose(mean_responses(results).loc[names].T, expected.get_fdata(), rtol=1e-5)
-    labelled = np.count_nonzero(nib.load(atlas).get_fdata()[0])
+    np.testing.assert_allclose(mean_responses(results).loc[names].T, expected.get_fdata()[:, is_region], rtol=1e-5)
+    labels = nib.load(atlas)
+    regions = [key for key, (name, _) in labels.header.get_axis(0).label[0].items() if f"A_{name}" in names]
+    labelled = np.isin(labels.get_fdata()[0], regions).sum()
     assert results.tables["rois"][["n_voxels", "n_outside_view", "n_outside_brain"]].to_numpy().sum() == labelled
 
     table = write_table(folder, [row | {"path": series} for row in rows])

@@ -1,5 +1,6 @@
 """Settings and names that each work alone also work together."""
 
+import json
 from itertools import combinations
 
 import numpy as np
@@ -7,8 +8,9 @@ import pandas as pd
 import pytest
 
 import mvpa_pairs as mp
-from tests.io.bids_builder import write
-from tests.study.planted_study import NAMES, PlantedStudy
+from mvpa_pairs.report.methods import write_methods
+from tests.io.bids_builder import write, write_image
+from tests.study.planted_study import NAMES, SETTINGS, SHAPE, PlantedStudy
 
 QUICK = {"recovery": {"rois": []}}
 MODEL = pd.DataFrame([[0, 1, 4], [1, 0, 1.5], [4, 1.5, 0]], NAMES, NAMES)
@@ -54,6 +56,37 @@ def test_a_model_or_a_condition_may_have_the_name_of_one_of_our_columns(study):
     tables = mp.load_results(study.out).tables
     assert tables["part_weights"].weight.mean() == pytest.approx(0.5, abs=0.03)
     assert tables["model_fits"].correlation.min() > 0.95
+
+
+def test_the_methods_of_a_study_that_starts_at_half_a_tr_say_so(study):
+    for stem in study.add_runs(2):
+        sidecar = {"RepetitionTime": 2, "SliceTimingCorrected": True}
+        for bold in study.data.rglob(f"{stem}*preproc_bold.nii*"):
+            bold.with_name(f"{bold.name.partition('.')[0]}.json").write_text(json.dumps(sidecar))
+    study.run(None, input=study.input | {"start_time_s": "half TR"}, **QUICK)
+    write_methods(mp.load_results(study.out), study.out / "methods.md")
+    assert "acquired at half of the repetition time" in " ".join((study.out / "methods.md").read_text().split())
+
+
+def test_participants_are_found_beside_the_raw_data(study):
+    for subject in ("01", "02", "03", "04"):
+        study.add_runs(2, subject=subject)
+    groups = pd.DataFrame({"participant_id": [f"sub-0{n}" for n in range(1, 5)], "group": ["a", "b", "b", "a"]})
+    write(study.data / "participants.tsv", groups)
+    settings = SETTINGS | QUICK | {"input": study.input, "participants": {"group": "group"}}
+    mp.run_study(study.data / "derivatives/fmriprep", study.out, settings, n_jobs=1, report=False)
+    assert mp.load_results(study.out).tables["groups"].group.tolist() == ["a", "b", "b", "a"]
+
+
+def test_a_parcel_or_a_whole_atlas_may_be_named_for_the_recovery_matrix(study):
+    study.add_betas("images", {name: study.betas(4) for name in ("01", "02")})
+    rois = {
+        "area": {"mask": str(write_image(study.data / "atlas.nii", 1 + (np.indices(SHAPE)[0] > 2))), "each_label": True}
+    }
+    for named, expected in {"area_2": ["area_2"], "area": ["area_1", "area_2"]}.items():
+        notes = mp.load_results(study.run(None, rois=rois, recovery={"rois": named}).out).tables["notes"]
+        tried = notes[notes.reason.str.contains("With fewer than 2 pairs") & (notes.step == "recovery")]
+        assert tried.roi.tolist() == expected
 
 
 LAYOUTS = {

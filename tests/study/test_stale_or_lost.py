@@ -1,8 +1,10 @@
 """A rerun gives what a fresh run gives, and takes nothing away from the user."""
 
 import errno
+import hashlib
 import os
 import threading
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,8 @@ import pytest
 import mvpa_pairs as mp
 from mvpa_pairs import cli
 from mvpa_pairs.io.images import reading
+from mvpa_pairs.study.reuse.snapshots import snapshot
+from mvpa_pairs.study.reuse.steps import ALWAYS_READ_BYTES, Digests
 from tests.io.bids_builder import write_image
 from tests.study.planted_study import SETTINGS, SHAPE, PlantedStudy
 
@@ -43,6 +47,24 @@ def test_the_resolved_config_is_not_removed_by_the_run_that_it_configures(study)
     study.run(None, **QUICK)
     with pytest.raises(mp.InputError, match="earlier run wrote this input"):
         mp.run_study(study.data, study.out, study.out / "study.resolved.toml", "participant")
+
+
+def test_a_link_to_another_file_with_the_same_size_and_dates_is_a_change(tmp_path, monkeypatch):
+    link, stat = tmp_path / "link", Path.stat
+    for name in "ab":
+        (tmp_path / name).write_bytes(name.encode() * ALWAYS_READ_BYTES)
+
+    def with_one_date(path, **options):
+        return os.stat_result(stat(path, **options), {"st_mtime_ns": 0, "st_ctime_ns": 0})
+
+    monkeypatch.setattr(Path, "stat", with_one_date)
+    digests, seen = Digests(tmp_path), []
+    for name in "ab":
+        link.unlink(missing_ok=True)
+        link.symlink_to(name)
+        seen.append(snapshot([link])["files"])
+        assert digests.of(link) == hashlib.sha256(link.read_bytes()).hexdigest()
+    assert seen[0] != seen[1]
 
 
 def test_a_renamed_subject_is_counted_once_and_an_excluded_one_keeps_its_results(study):

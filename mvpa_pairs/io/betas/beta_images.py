@@ -14,7 +14,8 @@ import numpy as np
 
 from mvpa_pairs.errors import InputError, Problems, in_file
 from mvpa_pairs.io.betas.export_faults import refuse_copied_runs
-from mvpa_pairs.io.betas.origins import common_placement, refuse_afni_statistic
+from mvpa_pairs.io.betas.origins import common_placement
+from mvpa_pairs.io.betas.statistics import are_statistics, statistic_in_image
 from mvpa_pairs.io.betas.surface_betas import hemisphere_of_beta, open_cifti_beta, open_hemispheres
 from mvpa_pairs.io.images.placement import Placement
 from mvpa_pairs.io.images.reading import n_volumes, open_image, stream_volumes
@@ -53,6 +54,7 @@ def load_beta_images(
     task: str | None = None,
     columns: Columns | None = None,
     screen: bool = True,
+    statistics: bool = False,
 ) -> Patterns:
     """Read one subject's betas from a table of subject, run, condition and path.
 
@@ -67,6 +69,8 @@ def load_beta_images(
         The columns whose names are not the usual ones, as in {"subject": "participant"}.
     screen : bool
         Whether to leave out, with a warning, wild voxels and runs that are plainly unlike the others.
+    statistics : bool
+        Whether to accept files that say that they hold t or z values. These can be decoded, but give a wrong rule.
 
     Returns
     -------
@@ -81,6 +85,7 @@ def load_beta_images(
     listing = read_image_table(Path(table), columns)
     images = OpenedBetas(listed_images(listing, listing.only_rows(subject, task)))
     common_placement(images.placements)
+    are_statistics(images.statistics, statistics, "pass statistics=True")
     patterns = images.read()[0]
     return without_spoilt([patterns])[0] if screen else patterns
 
@@ -131,6 +136,11 @@ class OpenedBetas:
     @property
     def placements(self) -> list[Placement]:
         return [Placement.of(path, image) for path, image in self._images.items()]
+
+    @property
+    def statistics(self) -> list[tuple[Path, str | None]]:
+        """Each beta's file, with what shows that it is a statistic instead."""
+        return [(b.path, statistic_in_image(b.path, self._images[b.path], b.volume or 0)) for b in self._betas]
 
     def read(self) -> tuple[Patterns, int]:
         """The patterns, and the number of voxels that were dropped because only some runs have them."""
@@ -234,13 +244,15 @@ def _check_volume(beta: BetaImage, image: Image) -> None:
     if (beta.volume or 0) >= n_volumes(image):
         cause = f"The table asks for a volume past its last one. It has {n_volumes(image)}."
         raise InputError(cause, path=beta.path, fix="Check whether the table counts volumes from 0 or from 1.")
-    refuse_afni_statistic(beta.path, image, beta.volume or 0)
 
 
 def _hemispheres(listing: LabelledTable, rows: np.ndarray, paths: list[Path], cells: list[Any]) -> list[str | None]:
     """The side of each row whose file holds one hemisphere. If any beta has both sides, then each must."""
     side_of = cache(hemisphere_of_beta)
     on_a_surface = any(map(is_surface_file, paths[:1]))
+    if not on_a_surface and len({path.suffix for path in paths}) == 1:
+        # Their headers need not be read twice. One that is not a volume is refused for its grid.
+        return [None] * len(paths)
     stated = listing.labels("hemisphere")[rows] if on_a_surface else [""] * len(rows)
     sides = [side_of(path, word) for path, word in zip(paths, stated, strict=True)]
     if len(set(sides)) > 1 and None in sides:

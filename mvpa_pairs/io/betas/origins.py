@@ -1,15 +1,11 @@
 """What the names, headers and folders of beta images tell about how they were made."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from nibabel.brikhead import AFNIImage
-
 from mvpa_pairs.errors import InputError
 from mvpa_pairs.io.images.placement import Placement, may_be_one_space
-from mvpa_pairs.space.base import Image
 
 
 def common_placement(betas: Sequence[Placement], space_label: str | None = None) -> Placement:
@@ -34,17 +30,6 @@ def common_placement(betas: Sequence[Placement], space_label: str | None = None)
             raise InputError(f"By its name it is in {beta.named} space, but {source} {named}.", path=beta.path, fix=fix)
     _refuse_unaligned_feat(betas, is_declared=named is not None)
     return replace(next((beta for beta in betas if beta.sides_in_doubt), betas[0]), named=named)
-
-
-def refuse_afni_statistic(path: Path, image: Image, volume: int) -> None:
-    """3dDeconvolve puts each beta between test statistics, so a volume's number that is off by one gets a t-map."""
-    labels = (image.header.get_volume_labels() or []) if isinstance(image, AFNIImage) else []
-    if volume < len(labels) and re.search(r"_(Tstat|Fstat|R\^2)$", labels[volume]):
-        raise InputError(
-            f"Sub-brick {volume} is {labels[volume]!r}, which is a statistic and no beta.",
-            path=path,
-            fix="Name a sub-brick whose label ends in _Coef, in a column volume_from_0. `3dinfo -verb` lists them.",
-        )
 
 
 def _feat_folder(path: Path) -> Path | None:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from mvpa_pairs.errors import InputError, in_file
 from mvpa_pairs.io.betas.export_faults import refuse_copied_runs, refuse_empty_patterns
+from mvpa_pairs.io.betas.statistics import are_statistics, statistic_in_column
 from mvpa_pairs.io.run_names import RunName
 from mvpa_pairs.io.tabular.labelled_table import Columns, LabelledTable
 from mvpa_pairs.limits import MAX_CONDITIONS, refuse_over
@@ -112,6 +113,7 @@ def load_voxel_table(
     task: str | None = None,
     columns: Columns | None = None,
     screen: bool = True,
+    statistics: bool = False,
 ) -> dict[str, Patterns]:
     """Read one subject's patterns in each ROI from a CSV, TSV or xlsx file.
 
@@ -125,6 +127,8 @@ def load_voxel_table(
         The columns whose names are not the usual ones, as in {"subject": "participant", "ignore": ["age"]}.
     screen : bool
         Whether to leave out, with a warning, wild voxels and runs that are plainly unlike the others.
+    statistics : bool
+        Whether to accept columns that are named as t or z values. These can be decoded, but give a wrong rule.
 
     Returns
     -------
@@ -136,7 +140,9 @@ def load_voxel_table(
     >>> mp.load_voxel_table("voxels.csv", subject="01")["FFA"]  # doctest: +SKIP
     """
     table = VoxelTable(Path(path), columns)
-    rois = table.values(table.only_rows(subject, task)).patterns(table.path)
+    values = table.values(table.only_rows(subject, task))
+    are_statistics(table.statistics(values.conditions), statistics, "pass statistics=True")
+    rois = values.patterns(table.path)
     return dict(zip(rois, without_spoilt(list(rois.values())), strict=True)) if screen else rois
 
 
@@ -163,6 +169,11 @@ class VoxelTable(LabelledTable):
             self._refuse_unknown_groups(value_columns.values())
         self._names = list(value_columns)
         self._values = np.column_stack([self.table.numbers(name, True) for name in value_columns.values()])
+
+    def statistics(self, conditions: Collection[str]) -> list[tuple[Path, str | None]]:
+        """For each column with these conditions' values, the file and what shows that it holds a statistic."""
+        columns = self.columns["value"] if self._is_long else conditions
+        return [(self.path, statistic_in_column(name, not self._is_long)) for name in columns]
 
     def values(self, rows: np.ndarray) -> VoxelValues:
         runs, run = self.runs(rows)

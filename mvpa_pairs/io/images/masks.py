@@ -98,5 +98,6 @@ def _read_surface_mask(path: Path, data: Space, hemisphere: str | None) -> MaskF
     require_same_meshes(file.grid.mesh_sizes, data, path)
     if len(file.values) > 1 and not file.label_names:
         raise InputError(f"One map is needed, but the file has {len(file.values)}.", path=path, fix="Split it.")
-    maps = list(map(LabelMap, file.values, file.label_names or [{}]))
+    by_map = zip(file.values, file.label_names or [{}], strict=True)
+    maps = [LabelMap(values, names, file.lists_vertices) for values, names in by_map]
     return _SurfaceMask(Placement.on_surface(path), maps, file.grid.with_meshes(data.meshes), data)

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import nibabel as nib
 import numpy as np
-from nibabel.brikhead import AFNIHeader
 
 from mvpa_pairs.errors import InputError
+from mvpa_pairs.io.images.afni import afni_text
 from mvpa_pairs.rois.search_regions import is_mni
 from mvpa_pairs.space.base import Image
 
@@ -20,7 +20,15 @@ _ANY_NATIVE = {"native", "orig", "individual", "scanner", "subject"}
 _NATIVE = _ANATOMICAL | _FUNCTIONAL | _ANY_NATIVE
 # AFNI calls every template tlrc, and some programs give MNI images the header code of Talairach.
 _ANY_TEMPLATE = {"template", "standard", "std", "tlrc"}
+_TALAIRACH = {"talairach", "tt_n27", "ttn27"}
 _SPACE_OF_CODE = {3: "template", 4: "MNI"}
+_MESHES = {
+    "fsLR": "fs(average)?_?LR",
+    "fsaverage": "fsaverage",
+    "onavg": "onavg",
+    "civet": "(?i)civet",
+    "fsnative": "^fsnative$",
+}
 
 
 @dataclass(frozen=True)
@@ -37,7 +45,7 @@ class Placement:
     sides_in_doubt : str or None
         Why the header does not settle left and right, as a clause.
     mesh : str or None
-        For a mask on a surface, "fsaverage" or "fsLR" if its name says so. Their finest meshes have the same size.
+        On a surface, the kind of mesh that its name gives. Templates such as fsaverage and fsLR share some sizes.
     """
 
     path: Path
@@ -52,13 +60,13 @@ class Placement:
         entity = re.search(r"(?:^|_)space-([a-zA-Z0-9]+)", path.name) or re.match(r"tpl-([a-zA-Z0-9]+)", path.name)
         named = named or (entity[1] if entity else None)
         if not isinstance(image, nib.spatialimages.SpatialImage):
-            return cls(path, named)
-        return cls(path, named, _space_in_header(image) or _space_in_words(path), _doubt_about_sides(image))
+            return cls(path, named, mesh=_mesh_family(named, path))
+        return cls(path, named, _space_hinted_at(path, image), _doubt_about_sides(image))
 
     @classmethod
     def on_surface(cls, path: Path) -> Placement:
-        """For a mask on a surface, whose number of vertices says more than the space in its name can."""
-        return cls(path, mesh=_mesh_family(path.name))
+        """For a mask on a surface, which lies where its mesh does, whatever volume its name refers to."""
+        return cls(path, mesh=cls.of(path).mesh)
 
     @property
     def space(self) -> str | None:
@@ -80,6 +88,8 @@ def may_be_one_space(first: str | None, second: str | None) -> bool:
     if not first or not second or (is_mni(first) and is_mni(second)):
         return True
     labels = {first.casefold(), second.casefold()}
+    if labels <= _TALAIRACH:
+        return True
     if labels <= _NATIVE:
         return not (labels & _ANATOMICAL and labels & _FUNCTIONAL)
     return len(labels) == 1 or bool(labels & _ANY_TEMPLATE and not labels & _NATIVE)
@@ -91,8 +101,8 @@ def require_placed_as(file: Placement, data: Placement, same_grid: bool) -> None
     A file on exactly the data's grid was most likely made from them, which outweighs a hint, though not a name.
     """
     ours, theirs = (file.named, data.named) if same_grid else (file.space, data.space)
-    if file.mesh and data.named and _mesh_family(data.named) not in (None, file.mesh):
-        ours, theirs = file.mesh, data.named
+    if file.mesh and (mesh := _mesh_family(data.named, data.path)) not in (None, "fsnative", file.mesh):
+        ours, theirs = file.mesh, mesh
     if not may_be_one_space(ours, theirs):
         raise InputError(
             f"By its name or header it is in {ours} space, but the data are in {theirs} space.",
@@ -121,15 +131,23 @@ def _unknown_sides(file: Placement, consequence: str) -> InputError:
     )
 
 
-def _mesh_family(text: str) -> str | None:
-    return "fsLR" if re.search("fs(average)?_?LR", text) else "fsaverage" if "fsaverage" in text else None
+def _mesh_family(space: str | None, path: Path) -> str | None:
+    """By the label of the space, or else by a word in the file's name. A CIFTI file may name its subcortex's space."""
+    for text in (space or "", path.name):
+        if found := [family for family, pattern in _MESHES.items() if re.search(pattern, text)]:
+            return found[0]
+    return None
+
+
+def _space_hinted_at(path: Path, image: Image) -> str | None:
+    in_header, in_words = _space_in_header(image), _space_in_words(path)
+    return in_words if in_header is None or (in_header == "template" and in_words == "TT_N27") else in_header
 
 
 def _space_in_header(image: Image) -> str | None:
     header = image.header
-    if isinstance(header, AFNIHeader):
-        space = str(header.info.get("TEMPLATE_SPACE", ""))
-        return "MNI" if space.startswith("MNI") else {"": None, "ORIG": "native"}.get(space, "template")
+    if space := afni_text(image, "TEMPLATE_SPACE"):
+        return "MNI" if space.startswith("MNI") else {"ORIG": "native", "TLRC": "template"}.get(space, space)
     if isinstance(header, nib.Nifti1Header):
         return _SPACE_OF_CODE.get(int(header["sform_code"] or header["qform_code"]))
     return None
@@ -137,6 +155,8 @@ def _space_in_header(image: Image) -> str | None:
 
 def _space_in_words(path: Path) -> str | None:
     """A name with words for both kinds of space, as in FFA_MNI_to_T1w, says nothing."""
+    if "TT_N27" in path.name and "MNI" not in path.name:
+        return "TT_N27"
     says_mni = re.search(r"MNI|(?<![a-z])mni(?![a-z])", path.name) is not None
     if says_mni:
         return None if re.search("native|t1w|anat|func|subj|warp", path.name, re.IGNORECASE) else "MNI"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +22,8 @@ from mvpa_pairs.space.surfaces import CiftiSpace, SurfaceSpace
 
 FSAVERAGE_VERTICES = {"fsaverage": 163_842, **{f"fsaverage{order}": 10 * 4**order + 2 for order in range(3, 8)}}
 
+_TEMPLATE_VERTICES = {*FSAVERAGE_VERTICES.values(), 32_492, 59_292}
+_ARRAY_SUFFIXES = (".mgz", ".mgh", ".nii", ".nii.gz")
 _GIFTI_STRUCTURES = ("CortexLeft", "CortexRight")
 _SWAPPED = "Check whether the two hemispheres' files were swapped."
 _CIFTI_NAME = r"\.([dp](tseries|scalar|label|conn)|dpconn|pdconn)\.nii$"
@@ -42,12 +44,21 @@ class SurfaceFile:
         The vertex of each value, or its voxel in CIFTI's subcortex.
     label_names : list of dict
         For each map of a label file, the name of each number. Empty for any other file.
+    lists_vertices : bool
+        Whether the file names its vertices one by one. All others are then NaN.
     """
 
     path: Path
     values: np.ndarray
     grid: SurfaceSpace
     label_names: Sequence[dict[int, str]] = ()
+    lists_vertices: bool = False
+
+
+def template_of_size(space_label: str, n_vertices: int) -> str:
+    """FreeSurfer's name for a mesh. BIDS calls all of its sizes fsaverage, and tells them apart by `den`."""
+    sized = (name for name, size in FSAVERAGE_VERTICES.items() if size == n_vertices)
+    return next(sized, space_label) if space_label == "fsaverage" else space_label
 
 
 def require_same_meshes(mesh_sizes: Mapping[str, int], data: Space, path: Path) -> None:
@@ -62,12 +73,14 @@ def require_same_meshes(mesh_sizes: Mapping[str, int], data: Space, path: Path) 
 
 
 def is_surface_file(path: Path) -> bool:
-    """Whether a file holds values on a mesh. An .mgz may hold either those or a volume, so its header is read."""
+    """Whether a file holds values on a mesh. An .mgz or a NIfTI does if they all lie along one of its three axes."""
     name = path.name.lower()
-    if name.endswith((".mgz", ".mgh")):
-        with reading(path, "MGH"):
-            return tuple(nib.load(path).shape[1:3]) == (1, 1)
-    return name.endswith((".gii", ".gii.gz", ".annot", ".label")) or is_cifti(path)
+    if not name.endswith(_ARRAY_SUFFIXES) or is_cifti(path):
+        return name.endswith((".gii", ".gii.gz", ".annot", ".label")) or is_cifti(path)
+    with suppress(InputError), reading(path, "an image"):  # The reader of volumes says best what is wrong with it.
+        shape = nib.load(path).shape[:3]
+        return len(shape) == 3 and sum(size > 1 for size in shape) == 1
+    return False
 
 
 def is_cifti(path: Path) -> bool:
@@ -97,13 +110,13 @@ def read_surface_file(path: Path, hemisphere: str | None = None, data: Space | N
     if name.endswith(".label"):
         side = hemisphere_of(path, expected=hemisphere)
         values = _read_label(path, side, data)
-        return SurfaceFile(path, values, SurfaceSpace.of_sizes({side: values.shape[1]}))
+        return SurfaceFile(path, values, SurfaceSpace.of_sizes({side: values.shape[1]}), lists_vertices=True)
     if name.endswith(".annot"):
         values, names = _read_annot(path)
-    elif name.endswith((".mgz", ".mgh")):
-        with reading(path, "MGH"):
+    elif name.endswith(_ARRAY_SUFFIXES):
+        with reading(path, "MGH or NIfTI"):
             stored = np.asarray(nib.load(path).dataobj, np.float32)
-        values = stored.reshape(len(stored), -1).T
+        values = stored.reshape(max(stored.shape[:3]), -1).T
     else:
         with reading(path, "GIFTI"):
             gifti = GiftiImage.from_filename(path)
@@ -191,8 +204,20 @@ def _read_cifti(path: Path, hemisphere: str | None) -> SurfaceFile:
     if hemisphere and hemisphere not in grid.mesh_sizes:
         cause = f"It is given as the {hemisphere} hemisphere, but has no vertex there."
         raise InputError(cause, path=path, fix=_SWAPPED)
-    tables = maps.label if isinstance(maps, LabelAxis) else []
-    return SurfaceFile(path, values, grid, [{key: row[0] for key, row in table.items() if key} for table in tables])
+    if not isinstance(maps, LabelAxis):
+        return SurfaceFile(path, values, grid)
+    tables = [{key: row[0] for key, row in table.items()} for table in maps.label]
+    return SurfaceFile(path, values, grid, list(map(_read_labels, values, tables)))
+
+
+def _read_labels(values: np.ndarray, table: Mapping[int, str]) -> dict[int, str]:
+    """The names of a map's labels. Its values become NaN where a negative number stands for no label.
+
+    Only in such a map is 0 free to be a region, as when FreeSurfer converts an annotation.
+    """
+    unlabelled = (values < 0) & ~np.isin(values, [key for key, name in table.items() if name])
+    values[unlabelled] = np.nan
+    return {key: name for key, name in table.items() if name and (key or unlabelled.any() or is_background(name))}
 
 
 def _gifti_maps(gifti: GiftiImage, path: Path) -> tuple[np.ndarray, list[dict[int, str]]]:
@@ -203,9 +228,11 @@ def _gifti_maps(gifti: GiftiImage, path: Path) -> tuple[np.ndarray, list[dict[in
         cause = "It does not hold one value for each vertex of the mesh."
         raise InputError(cause, path=path, fix="Save it with all vertices, as AFNI's ConvertDset -pad_to_node does.")
     values = np.column_stack(arrays).T.astype(np.float32)
+    table = {int(label.key): getattr(label, "label", None) or "" for label in gifti.labeltable.labels}
     # Some programs write a table with the one entry 0 into every file.
-    names = {int(key): name for key, name in gifti.labeltable.get_labels_as_dict().items() if key and name}
-    return values, [names] * len(values) if names else []
+    if table.keys() <= {0} and not gifti.get_arrays_from_intent("label"):
+        return values, []
+    return values, [_read_labels(each, table) for each in values]
 
 
 def _read_annot(path: Path) -> tuple[np.ndarray, list[dict[int, str]]]:
@@ -227,7 +254,7 @@ def _read_label(path: Path, hemisphere: str, data: Space | None) -> np.ndarray:
     comment, _, body = read_text(path).partition("\n")
     try:
         count, *rows = (line.split() for line in body.splitlines() if line.strip())
-        vertices = np.array([row[0] for row in rows], int)
+        vertices, listed = np.array([row[0] for row in rows], int), np.array([row[-1] for row in rows], np.float32)
         is_whole = [str(len(rows))] == count and all(len(row) == 5 for row in rows)
     except (ValueError, OverflowError):
         is_whole = False
@@ -241,11 +268,22 @@ def _read_label(path: Path, hemisphere: str, data: Space | None) -> np.ndarray:
     if vertices.max(initial=0) >= n_vertices:
         cause = f"It names vertex {vertices.max():,}, but the data have {n_vertices:,} vertices in that hemisphere."
         raise InputError(cause, path=path, fix=fix)
-    drawn_on = re.search(r"from subject (fsaverage\d?)\s", f"{comment} ")
-    if drawn_on and hemisphere in data.mesh_sizes:
+    if hemisphere in data.mesh_sizes and (drawn_on := _other_mesh(path, comment, n_vertices)):
+        cause = f"It was drawn on {drawn_on}, whose mesh is not the data's, with its {n_vertices:,} vertices."
+        raise InputError(cause, path=path, fix=f"{fix} If it is there already, put that space- into its name.")
+    values = np.full((1, n_vertices), np.nan, np.float32)
+    # A label that has no values to give has 0 in every row.
+    values[0, vertices] = listed if listed.any() else 1
+    return values
+
+
+def _other_mesh(path: Path, comment: str, n_vertices: int) -> str | None:
+    """The subject or template that a label was drawn on, if a mesh of this size cannot be theirs."""
+    # Scripts copy the first line from other labels, so the space in a file's name outweighs it.
+    in_name = re.search(r"(?:^|[_.])space-([a-zA-Z0-9]+)", path.name)
+    if not (drawn_on := in_name or re.search(r"from subject ([^\s=]+)(\s|$)", comment)):
+        return None
+    if size := FSAVERAGE_VERTICES.get(drawn_on[1]):
         # The first vertices of each fsaverage mesh are those of the coarser ones.
-        n_drawn_on = FSAVERAGE_VERTICES.get(drawn_on[1], n_vertices)
-        if n_drawn_on < n_vertices or n_vertices not in FSAVERAGE_VERTICES.values():
-            cause = f"It was drawn on {drawn_on[1]}, with {n_drawn_on:,} vertices, but the data have {n_vertices:,}."
-            raise InputError(cause, path=path, fix=fix)
-    return np.isin(np.arange(n_vertices), vertices)[None].astype(np.float32)
+        return None if n_vertices in FSAVERAGE_VERTICES.values() and n_vertices <= size else drawn_on[1]
+    return drawn_on[1] if n_vertices in _TEMPLATE_VERTICES and not in_name else None

@@ -27,6 +27,8 @@ class GiftiHeader(NamedTuple):
     meta: dict[str, str]
     is_plain: bool
     """Whether each map is an array of its own, in base64, as fMRIPrep, FreeSurfer and Workbench write them."""
+    intent: str
+    """That of the first array, such as NIFTI_INTENT_TTEST."""
 
 
 def read_gifti_header(path: Path) -> GiftiHeader:
@@ -44,7 +46,8 @@ def read_gifti_header(path: Path) -> GiftiHeader:
     n_columns = int(first.get("Dim1", 1)) if int(first.attrib["Dimensionality"]) > 1 else 1
     meta = {entry.findtext("Name", ""): entry.findtext("Value", "") for entry in root.iter("MD")}
     is_plain = n_columns == 1 and first.attrib["Encoding"].endswith("Base64Binary")
-    return GiftiHeader(int(first.attrib["Dim0"]), int(root.attrib["NumberOfDataArrays"]) * n_columns, meta, is_plain)
+    n_maps = int(root.attrib["NumberOfDataArrays"]) * n_columns
+    return GiftiHeader(int(first.attrib["Dim0"]), n_maps, meta, is_plain, first.get("Intent", ""))
 
 
 def stream_gifti(path: Path, header: GiftiHeader) -> Iterator[np.ndarray]:

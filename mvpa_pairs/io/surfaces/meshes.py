@@ -12,7 +12,7 @@ from nibabel.gifti import GiftiDataArray, GiftiImage, GiftiMetaData
 
 from mvpa_pairs.errors import InputError, in_file
 from mvpa_pairs.geometry.mesh import Mesh
-from mvpa_pairs.io.surfaces.files import hemisphere_of, reading
+from mvpa_pairs.io.surfaces.files import hemisphere_of, reading, template_of_size
 from mvpa_pairs.io.writing import write_bytes
 
 MeshFiles = Mapping[str, Sequence[Path]]
@@ -74,11 +74,12 @@ def find_meshes(
     space_label: str, subject: str, n_vertices: Mapping[str, int], derivatives: Path, dataset: Path
 ) -> MeshFiles | None:
     """The first meshes for a subject's data: among fMRIPrep's files, in FreeSurfer's folder, or with nilearn."""
+    template = template_of_size(space_label, max(n_vertices.values(), default=0))
     by_side = [
         [
             *_in_derivatives(derivatives / f"sub-{subject}", space_label, side, size),
-            *_in_freesurfer(derivatives, dataset, f"sub-{subject}" if space_label == "fsnative" else space_label, side),
-            _with_nilearn(side) if space_label == "fsaverage5" else [],
+            *_in_freesurfer(derivatives, dataset, f"sub-{subject}" if space_label == "fsnative" else template, side),
+            _with_nilearn(side) if template == "fsaverage5" else [],
         ]
         for side, size in n_vertices.items()
     ]
@@ -86,6 +87,19 @@ def find_meshes(
         if all(paths and all(map(os.path.lexists, paths)) for paths in candidate):
             return dict(zip(n_vertices, candidate, strict=True))
     return None
+
+
+def is_in_own_space(files: MeshFiles, is_per_subject: bool = False) -> bool:
+    """Whether meshes lie where one subject's head did, as fMRIPrep's do even when they have fsLR's vertices.
+
+    That holds for any subject's mesh, unless its name or HCP's folder says that it was warped to MNI space.
+    """
+    return any(
+        (is_per_subject or re.search(r"(^|_)sub-", path.name))
+        and not ("MNI" in path.name or "MNINonLinear" in path.parts)
+        for paths in files.values()
+        for path in paths
+    )
 
 
 def shipped_meshes() -> dict[str, Mesh]:

@@ -11,7 +11,7 @@ from nibabel.gifti import GiftiImage, GiftiMetaData
 
 from mvpa_pairs.errors import InputError, in_file
 from mvpa_pairs.io.image_names import hemisphere_files, image_files
-from mvpa_pairs.io.surfaces.files import FSAVERAGE_VERTICES, hemisphere_of, load_cifti, reading
+from mvpa_pairs.io.surfaces.files import FSAVERAGE_VERTICES, hemisphere_of, load_cifti, reading, template_of_size
 from mvpa_pairs.io.surfaces.gifti import GiftiHeader, read_gifti_header, stream_gifti
 from mvpa_pairs.space.base import Space, UnreadImage
 from mvpa_pairs.space.surfaces import CiftiSpace, SurfaceSpace
@@ -52,12 +52,13 @@ def open_cifti(path: Path) -> UnreadImage:
 
 def check_surface_run(path: Path, grid: Space, space_label: str | None) -> None:
     """Refuse a run that lacks a hemisphere, or has other vertices than the template in its name."""
-    files, expected = hemisphere_files(path), FSAVERAGE_VERTICES.get(space_label or "")
+    files, label = hemisphere_files(path), space_label or ""
     for side, file in files.items():
         if side not in grid.mesh_sizes:
             fix = "Restore it, or leave the run out with [exclude] runs."
             raise InputError(f"The {side} hemisphere of this run is missing.", path=file, fix=fix)
     for side, size in grid.mesh_sizes.items():
+        expected = FSAVERAGE_VERTICES.get(template_of_size(label, size) if "_den-" in path.name else label)
         if expected and size != expected:
             cause = f"It has {size:,} vertices in the {side} hemisphere, but {space_label} has {expected:,}."
             raise InputError(cause, path=files.get(side, path), fix="Correct the space in its name, or resample it.")

@@ -15,6 +15,7 @@ from mvpa_pairs.study.analyses.contract import Analysis
 from mvpa_pairs.study.analyses.decoding import DecodingSection
 from mvpa_pairs.study.analyses.group_steps import Group, GroupStep
 from mvpa_pairs.study.analyses.roi_steps import Roi, RoiStep
+from mvpa_pairs.study.config.rois import section_of
 from mvpa_pairs.study.config.section import Names, Section
 from mvpa_pairs.study.config.study import StudyConfig
 from mvpa_pairs.study.plan import SubjectPlan
@@ -30,6 +31,10 @@ _STEP = "recovery"
 
 class RecoverySection(Section):
     rois: Names
+
+    @property
+    def named_rois(self) -> dict[str, list[str]]:
+        return {"rois": self.rois}
 
 
 def _in_plan(plan: SubjectPlan, config: StudyConfig) -> None:
@@ -64,12 +69,12 @@ def _in_group(group: Group) -> None:
         chosen = [roi for roi in [*chosen, *sizes.sort_values(ascending=False, kind="stable").index] if roi in saved][
             :1
         ]
-    for roi in sorted(set(chosen) - saved):
+    for roi in sorted(set(chosen) - saved - {section_of(name, config.rois) for name in saved}):
         output = Output()
         output.note(_STEP, f"No ROI of this name has pairs.{did_you_mean(roi, saved)}", roi=roi)
         group.add(output)
     for where, paths in cells:
-        if where["roi"] in chosen:
+        if where["roi"] in chosen or section_of(where["roi"], config.rois) in chosen:
             group.run(_STEP, where, _simulate, paths, config.design, config.own(DecodingSection).seed)
 
 

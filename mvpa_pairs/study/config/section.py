@@ -39,6 +39,11 @@ class Section(BaseModel):
         """The ROIs that these settings name for a searchlight, under their key."""
         return {}
 
+    @property
+    def named_rois(self) -> dict[str, list[str]]:
+        """All the ROIs that these settings name, under their key."""
+        return self.searched_rois
+
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, values: Any) -> Any:

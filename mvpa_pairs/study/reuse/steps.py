@@ -79,11 +79,11 @@ def content_of(data: Any) -> Any:
 
 
 def touch_signature(path: Path) -> list[int] | None:
-    """Changes when the file is written. ctime also does when it is replaced by one of the same size and date."""
+    """Changes when the file is written, or when its name or a link comes to mean another of the same size and date."""
     if not path.exists():
         return None
     status = path.stat()
-    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+    return [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 
 @lru_cache(maxsize=8)

@@ -178,7 +178,7 @@ def _choose_labels(file: MaskFile, wanted: list[int | str]) -> _Labels:
         n_held = [sum(bool(each.numbers_of(label)) for label in wanted) for each in file.maps]
         best = file.maps[map_number := n_held.index(max(n_held))]
         numbers = [number for label in wanted for number in best.numbers_of(label)] if wanted else best.labels
-        return _Labels(file, map_number, {number: best.labels.get(number, "0") for number in numbers})
+        return _Labels(file, map_number, {number: best.held[number] for number in numbers})
 
 
 def _no_such_label(label: int | str, chosen: list[_Labels]) -> InputError:

@@ -12,6 +12,7 @@ from typing import Generic, TypeVar
 import pandas as pd
 
 from mvpa_pairs.errors import InputError
+from mvpa_pairs.io.betas.statistics import STATISTICS_NOTE, are_statistics
 from mvpa_pairs.io.run_names import RunName
 from mvpa_pairs.io.tabular.labelled_table import LabelledTable
 from mvpa_pairs.patterns import Patterns, packed
@@ -142,6 +143,11 @@ class BetaSource(ABC, Generic[Listing]):
             with plan.problems.collect():
                 if chosen := self._choose(plan, task, paths[task]):
                     plan.tasks.append(self.plan_task(plan, listings[task], chosen))
+
+    def check_statistics(self, plan: SubjectPlan, task: str, findings: list[tuple[Path, str | None]]) -> None:
+        """Only a study without pairs may analyse statistics."""
+        if are_statistics(findings, not self.config.design.pairs, "remove [pairs]"):
+            plan.note(task, "statistics", STATISTICS_NOTE)
 
     @cached_property
     def _subjects(self) -> list[str]:

@@ -55,6 +55,7 @@ class _ImageSource(BetaSource[list[BetaImage]]):
             if beta.remark and not is_excluded(self.config.exclude, plan.subject, chosen.task, beta.run):
                 plan.note(chosen.task, "events", beta.remark, beta.run.label)
         images = OpenedBetas([beta for beta in needed if beta.is_usable and beta.run.label in chosen.shown.index])
+        self.check_statistics(plan, chosen.task, images.statistics)
         data = common_placement(images.placements, plan.space)
         grid = choose_meshes(plan, images.grid, self.config, self.dataset, self.dataset / "derivatives/fmriprep")
         with recording_reads(plan.roi_files):

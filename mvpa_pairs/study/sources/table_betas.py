@@ -56,6 +56,7 @@ class VoxelTableSource(BetaSource[VoxelValues]):
         names = ConditionNames(self.config)
         new_names = {old: new for old in listing.conditions if (new := names.rename(old)) in chosen.conditions}
         values = listing.select([run for run in listing.runs if run.label in chosen.shown.index], list(new_names))
+        self.check_statistics(plan, chosen.task, self.table(chosen.where).statistics(new_names))
         patterns = values.patterns(chosen.where, new_names)
         for roi, array in values.rois.items():
             if n_dropped := array.shape[2] - (patterns[roi].n_voxels if roi in patterns else 0):
