@@ -31,7 +31,7 @@ def participants_of(dataset: Path, config: StudyConfig, subjects: Sequence[str])
     """The groups and covariates of these subjects, if the config names any."""
     if (section := config.participants) is None:
         return None
-    table = read_participants(_participants_file(dataset, config), subjects, section.group, section.covariates)
+    table = read_participants(_participants_file(dataset, config), subjects, **section.model_dump())
     participants = Participants(table, section.group)
     if EVERYONE in participants.groups:
         cause = f"A group is called {EVERYONE!r}, which the tables use for everyone."

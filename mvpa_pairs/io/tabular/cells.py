@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from mvpa_pairs.errors import InputError, did_you_mean
-from mvpa_pairs.io.text import clean_name, plain_code
+from mvpa_pairs.io.tabular.missing_codes import missing_codes
+from mvpa_pairs.io.text import clean_name, likeness, plain_code
 
 MISSING = "n/a"
 
@@ -25,6 +26,10 @@ def column_key(name: str) -> str:
     return "".join(name.split()).replace("_", "").replace("#", "").casefold()
 
 
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell.replace("−", "-")))
+
+
 def distinct_rows(columns: Sequence[np.ndarray]) -> tuple[np.ndarray, list[tuple[str, ...]]]:
     """Each row's place among the distinct rows, and those. Builds no tuple for each of a million rows."""
     codes = np.zeros(len(columns[0]), dtype=np.intp)
@@ -33,6 +38,12 @@ def distinct_rows(columns: Sequence[np.ndarray]) -> tuple[np.ndarray, list[tuple
         codes = pd.factorize(codes * len(distinct) + of_column)[0]
     firsts = np.flatnonzero(~pd.Index(codes).duplicated())
     return codes, list(zip(*(column[firsts] for column in columns), strict=True))
+
+
+def _value_key(cell: str) -> str:
+    if is_number(cell := clean_name(cell)):
+        return str(float(cell.replace("−", "-").replace(",", ".")))
+    return "" if likeness(cell) in _NO_NUMBER else likeness(cell)
 
 
 def _as_text(cells: np.ndarray) -> np.ndarray:
@@ -115,6 +126,22 @@ class Table:
         self.refuse(np.isinf(values), name, "which is not a finite number", "Correct it.")
         self.refuse(np.isnan(values) & ~np.asarray(allow_missing), name, "where a number is needed", "Fill it in.")
         return values
+
+    def measurements(self, name: str, allow_missing: bool = False) -> np.ndarray:
+        """As `numbers`, for a column in which a code for a missing value would pass for a huge value."""
+        values = self.numbers(name, allow_missing)
+        self.refuse(missing_codes(values), name, "which may stand for a missing value", "If it does, write n/a.")
+        return values
+
+    def other_cells(self, *names: str) -> np.ndarray:
+        """str[row, column]: the cells of all but these columns, as they are written."""
+        named = [self.find(name) for name in names]
+        return self._cells[:, [place for place, name in enumerate(self._header) if name and name not in named]]
+
+    def holds(self, name: str, value: str) -> np.ndarray:
+        """bool[row]: whether the column has this value. Case does not count, 1.0 is 1, and n/a is any missing cell."""
+        places, cells = pd.factorize(self._column(name))
+        return np.array([_value_key(cell) == _value_key(value) for cell in cells], bool)[places]
 
     def refuse(self, wrong: np.ndarray, name: str, why: str, fix: str) -> None:
         """Raise an error that quotes column `name` in the first row that is `wrong`, if there is one."""

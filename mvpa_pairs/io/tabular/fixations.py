@@ -16,7 +16,8 @@ class FixationTable(LabelledTable):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path, [], None, _COLUMNS)
-        self._fixations = {name: self.table.numbers(name, name == "y") for name in _COLUMNS}
+        self._fixations = {name: self.table.numbers(name) for name in ("onset", "duration")}
+        self._fixations["y"] = self.table.measurements("y", allow_missing=True)
         self.table.refuse(self._fixations["duration"] < 0, "duration", "which is negative", "Correct it.")
 
     def by_run(self, subject: str, task: str) -> dict[RunName, pd.DataFrame]:

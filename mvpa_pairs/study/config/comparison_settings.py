@@ -33,6 +33,8 @@ NamesOrWeights = Annotated[list[str] | dict[str, float], BeforeValidator(_names_
 class ParticipantsSection(Section):
     group: str | None = Field(default=None, min_length=1)
     covariates: Names = Field(default_factory=list)
+    categorical: Names = Field(default_factory=list)
+    continuous: Names = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _each_column_once(self) -> Self:
@@ -41,6 +43,11 @@ class ParticipantsSection(Section):
             raise ValueError('Name a column of participants.tsv, as in group = "diagnosis" or covariates = ["age"].')
         if len(set(map(column_key, columns))) < len(columns):
             raise ValueError("A column is named twice.")
+        for name in [*self.categorical, *self.continuous]:
+            if name not in self.covariates:
+                raise ValueError(f"categorical and continuous describe covariates. Add {name!r} to covariates too.")
+            if name in self.categorical and name in self.continuous:
+                raise ValueError(f"{name!r} is both categorical and continuous.")
         return self
 
 
