@@ -73,6 +73,7 @@ RUNS = ResultTable(
     text=("checksum", "response"),
 )
 RUN_CONDITIONS = ResultTable("run_conditions", (*IN_TASK, "run", "condition"))
+TRIALS = ResultTable("trials", (*IN_TASK, "run", "condition"), ("n_trials", "n_excluded"))
 NOTES = ResultTable("notes", (*IN_ROI, "step"), ("count",), text=("reason",))
 ODD_RUNS_STEP = "odd runs"
 """The step of the notes that name a run which is unlike the others."""

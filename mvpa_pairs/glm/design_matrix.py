@@ -11,8 +11,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from mvpa_pairs.errors import InputError
-from mvpa_pairs.glm.event_logs import repeated_events
 from mvpa_pairs.glm.regressors import DELAYS_S, cosine_drifts, event_responses, repetition_time
+from mvpa_pairs.glm.repeats import repeated_events
 from mvpa_pairs.limits import MAX_CONDITIONS, refuse_over
 
 HRF_PEAK_S = 5
@@ -142,7 +142,8 @@ def run_design(
     ----------
     events : DataFrame or dict of arrays
         The columns onset, duration and condition, and maybe response_time, in seconds. A duration of 0 is an impulse as
-        large as an event of 1 s. A row that lies mostly within another of its condition counts once.
+        large as an event of 1 s. An event that is listed twice, or a block that is listed with its trials, counts once.
+        The column details of `load_events` tells such rows from trials that overlap.
     frame_times : array [volume]
         When each volume was taken, in seconds.
     confounds : DataFrame [volume, column], optional
@@ -167,7 +168,7 @@ def run_design(
     kept = np.ones(times.shape, bool) if censored is None else ~np.asarray(censored, dtype=bool)
     _check_frames(times, kept, high_pass_s)
     logged = _event_columns(events)
-    once = ~repeated_events(*logged[:3])
+    once = ~repeated_events(*logged[:3], np.asarray(events["details"]) if "details" in events else None)
     onsets, durations, labels, _ = modelled = Events(*(column[once] for column in logged))
 
     measured = set(labels[_peak_is_seen(onsets, durations, times[kept], repetition_time(times))].tolist())

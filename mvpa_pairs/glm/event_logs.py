@@ -10,9 +10,11 @@ import pandas as pd
 
 from mvpa_pairs.errors import InputError
 from mvpa_pairs.glm.regressors import INSTANT_S
+from mvpa_pairs.glm.repeats import hosts_of, says_something
 
-# Instants that are less than half of this apart are one event: no screen shows two stimuli so fast.
-_INSTANT_WIDTH_S = 0.03
+SET_ASIDE = " (not analysed)"
+"""Ends the condition of a trial that has a regressor apart from its condition's, so that it enters no beta."""
+
 _LONGEST_GAP_IN_A_BLOCK_S = 2.5
 _FEWEST_TRIALS_A_BLOCK = 3
 _SAME_DURATION = 0.2
@@ -27,31 +29,6 @@ class Repair(NamedTuple):
     n_rows: int
 
 
-def repeated_events(onsets: np.ndarray, durations: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """bool[event]: the rows that lie mostly within a row of their condition that is at least as long.
-
-    An event that was logged twice, or a block that was logged with its trials, would add to its regressor, and so
-    shrink its beta.
-    """
-    return hosts_of(onsets, durations, labels) != np.arange(len(onsets))
-
-
-def hosts_of(onsets: np.ndarray, durations: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """int[event]: the row that each row repeats, or else the row itself."""
-    starts, widths = onsets.tolist(), np.where(durations > 0, durations, _INSTANT_WIDTH_S).tolist()
-    hosts, latest = np.arange(len(onsets)), dict[str, int]()
-    for row in np.lexsort((-durations, onsets)).tolist():
-        host = latest.get(labels[row], row)
-        overlap = min(starts[host] + widths[host] - starts[row], widths[row])
-        if host != row and overlap > min(widths[host], widths[row]) / 2:
-            if widths[row] <= widths[host]:
-                hosts[row] = host
-                continue
-            hosts[hosts == host] = row
-        latest[labels[row]] = row
-    return hosts
-
-
 def reconcile_logs(
     logs: Mapping[str, pd.DataFrame], conditions: Collection[str]
 ) -> tuple[dict[str, pd.DataFrame], list[Repair]]:
@@ -60,7 +37,8 @@ def reconcile_logs(
     Parameters
     ----------
     logs : mapping from a run's label to a DataFrame
-        The columns onset, duration and condition, in the order of time.
+        The columns onset, duration and condition, in the order of time. They may have `details`, as `hosts_of` takes
+        them, and `excluded`, which is true in the trials that are to enter no beta.
     conditions : collection of str
         The conditions whose betas will be analysed. The others only lose their repeated rows.
 
@@ -68,7 +46,7 @@ def reconcile_logs(
     -------
     logs : dict
         Without repeated rows and placeholders, with lost durations restored, and with trials joined into blocks
-        where other runs list the blocks.
+        where other runs list the blocks. The conditions of excluded and of doubtful trials end in `SET_ASIDE`.
     repairs : list of Repair
 
     Examples
@@ -83,11 +61,12 @@ def reconcile_logs(
     for name in sorted(conditions):
         showing = [run for run in runs.values() if len(run.of(name))]
         for run in [run for run in showing if _is_placeholder(run, name, showing, run.label in timed_runs)]:
-            run.kept[run.of(name)] = False
-            run.note("A lone row of no duration was taken for a placeholder, so the run has no beta for", name)
             showing.remove(run)
+            run.doubt(name, [duration for other in showing for duration in other.durations[other.of(name)].tolist()])
         _join_trials(showing, name)
         _restore_durations(showing, name)
+        for run in showing:
+            run.set_aside[run.of(name)] = run.excluded[run.of(name)]
     return {label: run.events() for label, run in runs.items()}, [each for run in runs.values() for each in run.repairs]
 
 
@@ -111,7 +90,13 @@ class _Log:
         self.label, self._events, self.repairs = label, events, list[Repair]()
         self.onsets, self.durations = (events[name].to_numpy(float, copy=True) for name in ("onset", "duration"))
         labels = events["condition"].to_numpy(object)
-        self.kept = ~repeated_events(self.onsets, self.durations, labels)
+        self._details = events["details"].to_numpy() if "details" in events else None
+        self.excluded = np.array(events["excluded"] if "excluded" in events else np.zeros(len(events)), bool)
+        self.set_aside = np.zeros(len(events), bool)
+        hosts = hosts_of(self.onsets, self.durations, labels, self._details)
+        self.kept = np.ones(len(events), bool)
+        for host in np.unique(hosts[hosts != np.arange(len(hosts))]):
+            self.absorb(host, np.setdiff1d(np.flatnonzero(hosts == host), host))
         self._rows = {name: np.flatnonzero(labels == name) for name in set(labels)}
         for name, n_rows in sorted(Counter(labels[~self.kept]).items()):
             self.note("Rows that repeat an event, or lie within its block, count once for", name, n_rows)
@@ -123,8 +108,39 @@ class _Log:
     def note(self, change: str, name: str, n_rows: int = 0) -> None:
         self.repairs.append(Repair(self.label, change, name, n_rows))
 
+    def absorb(self, host: int, rows: np.ndarray) -> None:
+        """Let one row stand for these too. An event is excluded by any of its rows, but a block only as a whole."""
+        marked = self.excluded[rows]
+        is_block = np.ptp(self.onsets[rows]) > self.durations[host] / 10
+        if is_block and (marked.any() or self.excluded[host]) and not marked.all():
+            raise InputError(
+                f"In {self.label}, [exclude] trials names only some rows of the block at {self.onsets[host]:g} s, "
+                "which is modelled as a whole.",
+                fix="List only the trials, in every run's events, or remove [exclude] trials.",
+            )
+        self.excluded[host] |= marked.any()
+        self.kept[rows] = False
+
+    def doubt(self, name: str, durations_elsewhere: list[float]) -> None:
+        """A condition's lone instant gets no beta. Where it may be a trial that lost its duration, it is modelled."""
+        (row,) = self.of(name)
+        has_details = self._details is not None and any(says_something(cell) for cell in self._details[row])
+        has_own_time = np.sum(self.onsets == self.onsets[row]) == 1
+        if has_own_time and (self.onsets[row] > 0 or has_details):
+            self.set_aside[row], self.durations[row] = True, median(durations_elsewhere)
+        else:
+            self.kept[row] = False
+        self.note("A lone row of no duration may be a placeholder, so the run has no beta for", name)
+
     def events(self) -> pd.DataFrame:
-        return self._events.assign(duration=self.durations)[self.kept] if self.repairs else self._events
+        if not (self.repairs or self.excluded.any()):
+            return self._events
+        names = [
+            name + SET_ASIDE * apart
+            for name, apart in zip(self._events["condition"], self.set_aside.tolist(), strict=True)
+        ]
+        repaired = {"duration": self.durations, "condition": names, "excluded": self.excluded & self.set_aside}
+        return self._events.assign(**{key: repaired[key] for key in repaired if key in self._events})[self.kept]
 
 
 def _is_placeholder(run: _Log, name: str, showing: list[_Log], has_durations: bool) -> bool:
@@ -160,7 +176,8 @@ def _join_trials(showing: list[_Log], name: str) -> None:
         if are_trains and abs(np.median(spans) - block_s) <= _SAME_DURATION * block_s:
             for train, span in zip(trains, spans, strict=True):
                 run.durations[train[0]] = max(span, run.durations[train[0]])
-                run.kept[train[1:]] = False
+                run.absorb(train[0], train)
+                run.kept[train[0]] = True
             run.note("Trials were joined into blocks, as other runs list them, for", name)
 
 

@@ -41,6 +41,8 @@ class TaskPlan:
     """Each run's onset, duration, condition and maybe rating, renamed, and with the baseline rows."""
     fixations: list[pd.DataFrame | None] = field(default_factory=list)
     quality: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=QUALITY_COLUMNS))
+    trials: pd.DataFrame | None = None
+    """Its rows of trials.tsv, if the input has events or a beta for each trial."""
 
     @property
     def run_labels(self) -> list[str]:
@@ -72,6 +74,8 @@ class SubjectPlan(Generic[Task]):
     roi_files: list[Path] = field(default_factory=list)
     """Those of the `files` that were opened for the ROIs."""
     unmatched: Unmatched = field(default_factory=dict)
+    trial_marks: set[tuple[str, str]] = field(default_factory=set)
+    """The columns and values of [exclude] trials that some trial has."""
     _noted: dict[Note, dict[str, int]] = field(default_factory=dict)
 
     @property

@@ -41,6 +41,47 @@ def test_instants_count_once_but_neighbours_and_other_conditions_all_count():
     assert logs["run-1"].onset.tolist() == [10, 10.1, 10, 11.5, 13.5]
 
 
+def kept_onsets(rows):
+    """Of rows of one condition: onset, duration, and the cell of another column."""
+    log = pd.DataFrame([(onset, duration, "a", (cell,)) for onset, duration, cell in rows])
+    log.columns = [*BLOCKS.columns, "details"]
+    reconciled = reconcile_logs({"run-1": log}, "a")[0]["run-1"]
+    assert run_design(log, TIMES).events.onsets.tolist() == reconciled.onset.tolist()
+    return reconciled.onset.tolist()
+
+
+@given(interval=st.floats(0.6, 4), lengths=st.lists(st.floats(0.1, 3.4), min_size=2, max_size=8))
+def test_trials_that_follow_each_other_all_count_though_they_overlap(interval, lengths):
+    rows = [(10 + place * interval, length * interval, "") for place, length in enumerate(lengths)]
+    assert len(kept_onsets(rows)) == len(rows)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [(10, 4), (10.3, 4)],
+        [(10, 4), (11.2, 0)],
+        [(10, 12), *((12 + lag, 1) for lag in range(0, 10, 2))],
+    ],
+)
+def test_rows_that_differ_in_another_column_are_no_repeats(rows):
+    assert len(kept_onsets([(*row, f"clip{place}") for place, row in enumerate(rows)])) == len(rows)
+    assert kept_onsets([(*row, "clip") for row in rows]) == [10]
+    assert kept_onsets([(*row, f"clip{place}" if place else "n/a") for place, row in enumerate(rows)]) == [10]
+
+
+def test_rows_that_begin_together_are_one_showing_of_their_condition():
+    assert kept_onsets([(10, 4, "left"), (10.017, 4, "right")]) == [10]
+    assert kept_onsets([(10, 6, "block"), (10, 1, "trial"), (12, 1, "trial"), (14, 1, "trial")]) == [10]
+
+
+@pytest.mark.parametrize(("onset", "details"), [(30, ()), (0, ("clip",))])
+def test_a_lone_trial_that_lost_its_duration_is_still_modelled(onset, details):
+    lone = pd.DataFrame({"onset": [onset, 60], "duration": [0, 10], "condition": ["b", "a"], "details": [details] * 2})
+    log = reconcile_logs({"1": BLOCKS, "2": lone}, "ab")[0]["2"]
+    assert (log.condition.tolist(), log.duration.tolist()) == (["b (not analysed)", "a"], [10, 10])
+
+
 @pytest.mark.parametrize("odd", [BLOCKS.assign(duration=0.0), trials_of(BLOCKS), trials_of(BLOCKS, 0.0)])
 def test_lost_durations_and_trials_become_the_other_runs_blocks(odd):
     logs, repairs = reconcile_logs({"run-1": BLOCKS, "run-2": odd, "run-3": BLOCKS}, "ab")

@@ -71,3 +71,10 @@ def test_several_columns_keep_apart_which_one_is_missing(tmp_path):
 def test_broken_events(tmp_path, rows, message):
     with pytest.raises(InputError, match=message):
         load_events(write(tmp_path / "e.tsv", HEADER + rows))
+
+
+def test_a_code_for_a_missing_rating_is_not_averaged(tmp_path):
+    text = "onset,duration,trial_type,rating\n1,1,a,3\n2,1,a,5\n3,1,a,{}\n"
+    assert load_events(write(tmp_path / "e.csv", text.format(99)), rating_column="rating").rating.sum() == 107
+    with pytest.raises(InputError, match="may stand for a missing value"):
+        load_events(write(tmp_path / "e.csv", text.format(-9999)), rating_column="rating")

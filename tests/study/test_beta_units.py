@@ -68,6 +68,18 @@ def test_one_log_that_was_written_otherwise(study, log):
     assert "run-3" in study.notes
 
 
+@pytest.mark.parametrize("source", ["bold", "spm"])
+def test_overlapping_trials_each_count(study, source):
+    trials, runs = [(0, 4.72), (2.47, 2.3), (4.94, 2.45), (9.88, 4.72), (12.35, 2.3)], []
+    for run, blocks in enumerate([study.blocks(), study.blocks()], 1):
+        shown = pd.concat(blocks.assign(onset=blocks.onset + lag, duration=duration) for lag, duration in trials)
+        runs.append((shown, shown))
+        study.add_run(run, shown)
+    if source == "spm":
+        study.add_spm(runs)
+    study.run().assert_planted()
+
+
 def test_durations_that_no_run_has_are_asked_for(study):
     for run in (1, 2):
         study.add_run(run, shown := study.blocks(), shown.assign(duration=np.nan))

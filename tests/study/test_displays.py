@@ -1,4 +1,5 @@
 import tomllib
+from itertools import permutations, product
 
 import numpy as np
 import pandas as pd
@@ -8,11 +9,13 @@ import mvpa_pairs as mp
 from mvpa_pairs.io.tabular.reader import read_table
 from mvpa_pairs.study.draft.display_columns import guess_displays
 from mvpa_pairs.study.sources.display_design import with_displays
+from mvpa_pairs.study.subjects import plan_subject
 from tests.io.bids_builder import Dataset, write
 from tests.study.planning import config_for
 
 DISPLAYS = {"positions": {"above": "top_object", "below": "bottom_object"}, "attended": "cue"}
 ALONE = [("cup", None, None), (None, "key", None)]
+NAMED = {"1": "cup", "2": "key"}
 CUED = [*ALONE, ("cup", "key", "above"), ("cup", "key", "below")]
 
 
@@ -41,6 +44,67 @@ def test_a_cue_names_a_position_or_an_object(tmp_path, cues):
         "cup_above+key_below": ["cup_above", "key_below"],
     }
     assert design.singles == {"cup_above": ("cup", "above"), "key_below": ("key", "below")}
+
+
+def coded(objects, cues="12"):
+    alone = [row for name in objects for row in ((name, None, None), (None, name, None))]
+    return [*alone, *((a, b, cue) for a, b in permutations(objects, 2) for cue in cues)]
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        (coded("123"), "codes for positions"),
+        (coded("TBX", "TB"), "an object that its row does not show"),
+        (coded("12"), "may stand for a position or for an object"),
+        (coded(["above", "below"], ["above", "below"]), "both a position and an object"),
+    ],
+)
+def test_cues_that_could_be_positions_or_objects_are_refused(tmp_path, rows, cause):
+    with pytest.raises(mp.InputError, match=cause):
+        design_of(dataset_of(tmp_path, rows))
+
+
+@pytest.mark.parametrize(
+    ("cues", "sidecar", "cued"),
+    [
+        ({"above": 1, "below": [2]}, {}, ["1_above", "2_above"]),
+        (None, {"cue": {"Levels": {"1": "Below", "2": "above"}}}, ["2_below", "1_below"]),
+        ("objects", {}, ["1_above", "1_below"]),
+        (None, {"cue": {"Levels": NAMED}, "top_object": {"Levels": NAMED}}, ["1_above", "1_below"]),
+    ],
+)
+def test_the_config_or_the_sidecar_says_what_a_cue_means(tmp_path, cues, sidecar, cued):
+    write(tmp_path / "task-view_events.json", sidecar)
+    folder = dataset_of(tmp_path, [*coded("12"), ("1", "2", "1"), ("2", "1", "1")])
+    config = with_displays(config_for(folder, displays=DISPLAYS | {"cues": cues}), folder)
+    events = plan_subject(folder, config, "01").tasks[0].events[0]
+    assert [config.design.parts(pair)[0].single for pair in events.condition[-2:]] == cued
+
+
+def test_an_object_in_every_column_is_a_single_unless_objects_are_logged_alone(tmp_path):
+    rows, sides = list(product(["cup", "key"], repeat=2)), {"positions": {"left": "left", "right": "right"}}
+    design = design_of(dataset_of(tmp_path, rows, columns=["left", "right"]), sides)
+    assert design.pairs["key_left+cup_right"] == ("key_alone", "cup_alone")
+    assert len(design.pairs) == 2
+    design = design_of(dataset_of(tmp_path, [*rows, ("cup", None), ("key", None)], columns=["left", "right"]), sides)
+    assert design.pairs["cup_left+cup_right"] == ("cup_left", "cup_left")
+
+
+def test_columns_for_the_attended_and_the_ignored_image_are_drafted_and_give_roles(tmp_path):
+    rows = list(product(["cup", "key"], repeat=2))
+    draft = tomllib.loads(mp.draft_config(dataset_of(tmp_path, rows, columns=["unattended_img", "attended_img"])))
+    design = design_of(tmp_path, draft["displays"])
+    assert design.to_dict()["pairs"]["cup_attended+key_ignored"] == {"attended": "cup_alone", "ignored": "key_alone"}
+    assert design.position_names == []
+    assert mp.check_study(tmp_path, draft).problems == []
+
+
+def test_init_reads_coded_cues_from_the_sidecar_or_asks(tmp_path):
+    folder = dataset_of(tmp_path, [*ALONE, ("cup", "key", "1"), ("cup", "key", "2")])
+    assert "CHECK: if 'cue' holds a cue" in mp.draft_config(folder)
+    write(folder / "task-view_events.json", {"cue": {"Levels": {"1": "bottom", "2": "top"}}})
+    assert tomllib.loads(mp.draft_config(folder))["displays"]["cues"] == {"top": ["2"], "bottom": ["1"]}
 
 
 def test_a_neutral_cue_beside_a_part_that_is_never_cued_can_be_declared(tmp_path):

@@ -1,5 +1,6 @@
 import tomllib
 
+import pandas as pd
 import pytest
 
 from mvpa_pairs.errors import InputError
@@ -84,6 +85,44 @@ def test_the_papers_design_is_recognised_from_its_names():
     assert (guessed.pairs, guessed.singles) == (design.pairs, design.singles)
 
 
-@pytest.mark.parametrize("names", [["1", "2", "12"], ["face", "house"], ["cup_left", "cup_right"]])
+@pytest.mark.parametrize(
+    ("singles", "pairs"),
+    [
+        ("cat car cup", {"cat_car": "cat car", "cat_car_cup": "cat car cup"}),
+        ("A_rough H_rough A_smooth", {"AH_rough": "A_rough H_rough"}),
+        ("low_face low_body high_face", {"low_face+body": "low_face low_body"}),
+        ("A_Quiet V_only_Quiet_InScanner AV_0_SNR", {"AV_Quiet": "A_Quiet V_only_Quiet_InScanner"}),
+    ],
+)
+def test_pairs_that_their_names_make_plain(singles, pairs):
+    assert guess_design([*singles.split(), *pairs]).pairs == {name: tuple(pairs[name].split()) for name in pairs}
+
+
+def test_runs_that_are_named_as_tasks_are_merged(tmp_path):
+    dataset = Dataset(tmp_path)
+    for run, names in enumerate([CONDITIONS, CONDITIONS[::-1], ["word", "rest"]], 1):
+        dataset.add_run(f"sub-01_task-SESS{run:02}", names)
+    config = working_draft(tmp_path)
+    assert (config.tasks, config.exclude.runs) == ({"SESS": ["SESS01", "SESS02"]}, [])
+
+
+@pytest.mark.parametrize("runs", [[CONDITIONS], [["a", "b"], ["c", "d"]]])
+def test_a_draft_never_excludes_everything(tmp_path, runs):
+    for run, names in enumerate(runs, 1):
+        Dataset(tmp_path).add_run(f"sub-01_task-view_run-{run}", names)
+    assert "exclude" not in tomllib.loads(draft := draft_config(tmp_path))
+    assert "CHECK: no subject has two conditions" in draft
+
+
+def test_rest_under_a_code_is_found_where_the_rows_fill_the_run(tmp_path):
+    for run, names in enumerate([["-1", *CONDITIONS, "-2"], ["-1", *CONDITIONS[::-1], "-2"]], 1):
+        events = pd.DataFrame({"onset": range(0, 120, 24), "duration": 24, "trial_type": names})
+        Dataset(tmp_path).add_run(f"sub-01_task-view_run-{run}", events)
+    assert working_draft(tmp_path).input.baseline == ["-1", "-2"]
+
+
+@pytest.mark.parametrize(
+    "names", [["1", "2", "12"], ["face", "house"], ["cup_left", "cup_right"], ["run_1", "run_2", "run_12"]]
+)
 def test_no_pairs_are_made_up(names):
     assert guess_design(names).pairs == {}

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mvpa_pairs.glm.event_logs import hosts_of
+from mvpa_pairs.glm.repeats import hosts_of
 
 
 @dataclass(frozen=True)

@@ -36,25 +36,35 @@ def load_events(
     DataFrame
         A row an event, in the order of time: onset, duration, condition, and response_time if the file has it. Rows
         with no condition or no onset are left out, and `.attrs["n_skipped"]` counts them. So does
-        `.attrs["n_placeholders"]` for rows of height 0.
+        `.attrs["n_placeholders"]` for rows of height 0. If the file has further columns, `details` holds each row's
+        cells, from which `run_design` tells repeated rows from trials that overlap.
 
     Examples
     --------
     >>> mp.load_events("sub-01_task-view_run-1_events.tsv", ["object", "position"])  # doctest: +SKIP
     """
     columns = [condition_column] if isinstance(condition_column, str) else list(condition_column)
-    table = read_table(Path(path), ["onset", "duration", *columns])
-    _require_columns(table, columns)
-    condition = table.joined(columns)
+    return events_of(*events_table(Path(path), columns), rating_column, needs_duration)
+
+
+def events_table(path: Path, condition_columns: list[str]) -> tuple[Table, np.ndarray]:
+    """An events file, and the condition of each of its rows."""
+    table = read_table(path, ["onset", "duration", *condition_columns])
+    _require_columns(table, condition_columns)
+    condition = table.joined(condition_columns)
     if (condition == "").all():
-        raise InputError(f"No row has a condition in {', '.join(columns)}.", path=path, fix=_NAME_THE_COLUMN)
-    return events_of(table, condition, rating_column, needs_duration)
+        raise InputError(f"No row has a condition in {', '.join(condition_columns)}.", path=path, fix=_NAME_THE_COLUMN)
+    return table, condition
 
 
 def events_of(
-    table: Table, condition: np.ndarray, rating_column: str | None, needs_duration: Callable[[str], bool]
+    table: Table,
+    condition: np.ndarray,
+    rating_column: str | None,
+    needs_duration: Callable[[str], bool],
+    excluded: np.ndarray | None = None,
 ) -> pd.DataFrame:
-    """As `load_events`, from a table and the condition of each of its rows."""
+    """As `load_events`, from a table and the condition of each of its rows. `excluded`, bool[row], becomes a column."""
     _require_columns(table, [])
     skipped = condition == ""
     # BIDS allows an onset of n/a, as for a response that was never given.
@@ -70,7 +80,11 @@ def events_of(
     }
     table.refuse(events["duration"] < 0, "duration", "which is negative", "Give seconds, or 0 for an instant.")
     if rating_column and table.find(rating_column):
-        events["rating"] = table.numbers(rating_column, allow_missing=True)
+        events["rating"] = table.measurements(rating_column, allow_missing=True)
+    if excluded is not None:
+        events["excluded"] = excluded
+    if (cells := table.other_cells("onset", "duration")).shape[1] > 1:
+        events["details"] = np.fromiter(map(tuple, cells), object, len(cells))
     if column := table.find("response_time"):
         events["response_time"] = _any_numbers(table, column)
     placeholders = ~skipped & _placeholders(table, condition, events["onset"], events["duration"])

@@ -27,6 +27,7 @@ class BoldRun:
     raw_sidecars: list[Path]
     sidecars: list[Path]
     events: Path | None
+    events_sidecars: list[Path]
     confounds: Path | None
     brain_mask: Path | None
 
@@ -99,6 +100,9 @@ class BidsSubject:
             raw_sidecars=[file.path for file in raw_sidecars],
             sidecars=[file.path for file in ours.inherited("bold", SIDECAR, entities)],
             events=_nearest(events),
+            events_sidecars=[
+                f.path for files in (ours, self.raw) for f in files.inherited("events", SIDECAR, entities)
+            ],
             confounds=_nearest(confounds),
             brain_mask=masks[-1].path if masks and not bold.is_surface else None,
         )

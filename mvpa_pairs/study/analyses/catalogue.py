@@ -13,7 +13,19 @@ from mvpa_pairs.sessions import with_session_column
 from mvpa_pairs.stats.group_table import answer_questions, testable_rows
 from mvpa_pairs.stats.planned import PLANNED_CELLS
 from mvpa_pairs.study.analyses.contract import Analysis
-from mvpa_pairs.tables import COVARIATES, FILES, GROUPS, NOTES, ROIS, RUN_CONDITIONS, RUNS, STATS, ResultTable, Tables
+from mvpa_pairs.tables import (
+    COVARIATES,
+    FILES,
+    GROUPS,
+    NOTES,
+    ROIS,
+    RUN_CONDITIONS,
+    RUNS,
+    STATS,
+    TRIALS,
+    ResultTable,
+    Tables,
+)
 
 # Each name stands for study/analyses/NAME.py and report/sections/NAME.py.
 ANALYSIS_NAMES = (
@@ -31,7 +43,15 @@ ANALYSIS_NAMES = (
 )
 
 ANALYSES: list[Analysis] = [import_module(f"{__package__}.{name}").ANALYSIS for name in ANALYSIS_NAMES]
-SUBJECT_TABLES = [ROIS, RUNS, RUN_CONDITIONS, NOTES, FILES, *(t for each in ANALYSES for t in each.subject_tables)]
+SUBJECT_TABLES = [
+    ROIS,
+    RUNS,
+    RUN_CONDITIONS,
+    TRIALS,
+    NOTES,
+    FILES,
+    *(t for each in ANALYSES for t in each.subject_tables),
+]
 _GROUP_TABLES = [*(t for each in ANALYSES for t in each.group_tables), GROUPS, COVARIATES, PLANNED_CELLS, STATS]
 TABLES = {table.name: table for table in [*SUBJECT_TABLES, *_GROUP_TABLES]}
 

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 
 from mvpa_pairs.io.run_names import RUN_ENTITIES, canonical
 from mvpa_pairs.io.tabular.cells import column_key
-from mvpa_pairs.io.text import two_spellings
+from mvpa_pairs.io.text import likeness, plain_code, two_spellings
 from mvpa_pairs.study.config.section import Names, Section
 
 LABEL = "[0-9a-zA-Z+]+"
@@ -34,6 +34,14 @@ def _number_as_label(value: Any) -> Any:
     return str(value) if type(value) is int else value
 
 
+def _as_cells(values: Any) -> Any:
+    listed = values if isinstance(values, list) else [values]
+    return [str(value).lower() if isinstance(value, bool | int | float) else value for value in listed]
+
+
+Column = Annotated[str, Field(min_length=1)]
+Cells = Annotated[list[str], BeforeValidator(_as_cells), Field(min_length=1)]
+"""One value of a column, or a list of them. Numbers, true and false need no quotes."""
 PathTemplate = Annotated[str, Field(min_length=1), AfterValidator(_known_placeholders)]
 Label = Annotated[str, BeforeValidator(_number_as_label)]
 
@@ -141,6 +149,8 @@ class ExcludeSection(Section):
     conditions: Names = Field(default_factory=list)
     max_mean_fd_mm: float | None = Field(default=None, gt=0)
     max_fd_mm: float | None = Field(default=None, gt=0)
+    trials: dict[Column, Cells] = Field(default_factory=dict)
+    """For each column of the events or of a table of trial-wise betas, the values that mark a trial to leave out."""
     odd_runs: bool = True
     wild_voxels: bool = True
 
@@ -176,24 +186,50 @@ def _parts_of_run(run: str) -> list[tuple[str, str]]:
     return [(entity, label) for entity, _, label in parts]
 
 
-Column = Annotated[str, Field(min_length=1)]
-
-
 class DisplaysSection(Section):
     positions: dict[Column, Column]
     """For each position, the column that names its object."""
     attended: Column | None = None
+    cues: Literal["objects"] | dict[Column, Cells] | None = None
+    """That the cues name objects, or each position's codes. By default, the sidecars or the cues themselves say."""
+    by: Column | None = None
+    single_fills_all: bool | None = None
+    """Whether one object at every position is a single. By default it is, if no object is ever logged alone."""
 
     @property
     def columns(self) -> list[str]:
-        return [*self.positions.values(), *([self.attended] if self.attended else [])]
+        return [*self.positions.values(), *filter(None, [self.attended, self.by])]
+
+    @cached_property
+    def cued_positions(self) -> dict[str, str]:
+        """The position that each code of `cues` stands for, under the code's `likeness`."""
+        table = self.cues if isinstance(self.cues, dict) else {}
+        return {likeness(plain_code(code)): position for position, codes in table.items() for code in codes}
+
+    @field_validator("cues", mode="before")
+    @classmethod
+    def _objects_or_codes(cls, value: Any) -> Any:
+        if not (value in (None, "objects") or (isinstance(value, dict) and value)):
+            raise ValueError('Write "objects", or the code of each position, as in { left = 1, right = 2 }.')
+        return value
+
+    @model_validator(mode="after")
+    def _check_cues(self) -> Self:
+        if self.cues and not self.attended:
+            raise ValueError("cues describes the column of the cues. Name that column with attended.")
+        if isinstance(self.cues, dict):
+            if unknown := [name for name in self.cues if name not in self.positions]:
+                raise ValueError(f"cues names {unknown[0]!r}, which is not one of the positions.")
+            if len(self.cued_positions) < sum(map(len, self.cues.values())):
+                raise ValueError("cues lists a code twice.")
+        return self
 
     @model_validator(mode="after")
     def _check_columns(self) -> Self:
         if len(self.positions) < 2:
             raise ValueError('Give two positions or more, as in positions = { left = "left_object", right = "..." }.')
         if len(set(map(column_key, self.columns))) < len(self.columns):
-            raise ValueError("Each position, and attended, needs a column of its own.")
+            raise ValueError("Each position needs a column of its own, and so do attended and by.")
         if alike := two_spellings(self.positions):
             raise ValueError(f"The positions {alike[0]!r} and {alike[1]!r} are too alike. Rename one.")
         return self

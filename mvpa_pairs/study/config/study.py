@@ -162,6 +162,9 @@ class StudyConfig(Section):
         for key in [] if self.input.reads_bold else self._keys_for_bold():
             fix = _WITHOUT_LOCALIZER if key == "[localizer]" else "Remove it."
             problems.add(InputError(f"{key} needs BOLD runs, but the input is betas.", fix=fix))
+        if self.exclude.trials and self.input.spm:
+            cause = "[exclude] trials needs events or a beta for each trial, but an SPM model has one for a condition."
+            problems.add(InputError(cause, fix="Model those trials as a condition of their own in SPM."))
         if self.rois and self.input.table:
             cause = "[rois] needs the voxels' places, which a table of voxel values does not give."
             problems.add(InputError(cause, fix="Remove them. The table's roi column names its ROIs."))

@@ -9,6 +9,8 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+
 from mvpa_pairs.errors import InputError
 from mvpa_pairs.io.bids.files import IMAGE, TSV, BidsFile
 from mvpa_pairs.io.bids.folders import (
@@ -25,14 +27,15 @@ from mvpa_pairs.io.tabular.cells import Table, column_key
 from mvpa_pairs.io.tabular.reader import read_table
 from mvpa_pairs.space.images import grid_of
 from mvpa_pairs.study.config.inputs import DisplaysSection, config_key
-from mvpa_pairs.study.draft.display_columns import guess_displays, placeholders
+from mvpa_pairs.study.draft.display_columns import cue_columns, guess_displays, placeholders
 from mvpa_pairs.study.draft.survey import MOST_SUBJECTS, Survey
 from mvpa_pairs.study.loading import parse_config
 from mvpa_pairs.study.sources.conditions import ConditionNames
-from mvpa_pairs.study.sources.display_design import Display, DisplayReader, never_alone
+from mvpa_pairs.study.sources.displays import ATTENDED, Display, DisplayReader, Row
 from mvpa_pairs.study.sources.run_choice import best_label, refuse_unaligned
 
 _MOST_CONDITIONS = 200
+_FILLED = 0.98
 _NOT_CONDITIONS = re.compile("onset|duration|time|^rt$|resp|button|key|correct|acc|trial(no|num)|rating")
 
 
@@ -142,11 +145,13 @@ def _without_further_processing(images: list[BidsFile]) -> list[BidsFile]:
 def _survey_events(survey: Survey, task: str, runs: dict[str, list[BoldRun]]) -> None:
     tables = {subject: list(_readable_events(of_subject)) for subject, of_subject in runs.items()}
     first = next((of_subject for of_subject in tables.values() if of_subject), [])
-    displays = guess_displays(first)
-    if not (columns := ["trial_type"] if displays else _condition_columns(first)):
+    first_run = next((run for of_subject in runs.values() for run in of_subject), None)
+    displays = guess_displays(first, first_run.events_sidecars if first_run else [])
+    if not (first_run and (columns := ["trial_type"] if displays else _condition_columns(first))):
         return
     survey.condition_columns[task] = column = columns[0]
-    survey.first_runs[task] = next(run for of_subject in runs.values() for run in of_subject)
+    survey.first_runs[task] = first_run
+    survey.framing[task] = _framing(first, column)
     if columns[1:]:
         survey.remarks.setdefault("condition_column", f"Others: {', '.join(columns[1:6])}. A list joins several.")
     if rating := first[0].find("rating"):
@@ -165,14 +170,34 @@ def _display_names(
     nothing = placeholders(runs, [*section.positions.values(), "trial_type"])
     config = parse_config({"input": {"task": task, "baseline": nothing}}, Path())
     reader = DisplayReader(section, ConditionNames(config), config.input.condition_column)
-    rows: dict[Table, set[Display | str]] = {table: set() for table in runs}
+    rows: dict[Table, list[Row]] = {table: [] for table in runs}
     for table in runs:
         with suppress(InputError):  # `check` reports a run that lacks a column.
-            rows[table] = set(reader.rows(table))
-    survey.displays[task] = section
+            rows[table] = reader.distinct(table)[1]
+    reader = reader.with_singles_of({row for of_run in rows.values() for row in of_run})
+    read = {table: set(map(reader.read, rows[table])) for table in runs}
+    survey.displays[task] = reader.section
     survey.placeholders.update(nothing)
-    survey.never_alone.update(never_alone({row for run in rows.values() for row in run if isinstance(row, Display)}))
-    return lambda table: {row if isinstance(row, str) else row.name for row in rows[table]} - {""}
+    survey.shown[task] = {each for of_run in read.values() for each in of_run if isinstance(each, Display)}
+    if not (section.attended or ATTENDED in section.positions):
+        survey.unread_cues = cue_columns(runs[0])
+    return lambda table: {each if isinstance(each, str) else each.name for each in read[table]} - {""}
+
+
+def _framing(runs: list[Table], column: str) -> set[str]:
+    """Where rows fill the runs, the rest is among them, whatever its code. It is what only opens or closes a run."""
+    outer, inner = set[str](), set[str]()
+    for table in runs:
+        try:
+            onsets, durations, names = table.numbers("onset"), table.numbers("duration"), table.codes(column)
+        except InputError:
+            return set()
+        if not len(table) or durations.sum() < _FILLED * (onsets + durations).max():
+            return set()
+        in_order = names[np.argsort(onsets, kind="stable")]
+        outer.update(in_order[[0, -1]])
+        inner.update(in_order[1:-1])
+    return outer - inner - {""}
 
 
 def _readable_events(runs: list[BoldRun]) -> Iterator[Table]:

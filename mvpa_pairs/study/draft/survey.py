@@ -9,6 +9,7 @@ from mvpa_pairs.io.bids.confounds import has_motion
 from mvpa_pairs.io.bids.runs import BoldRun
 from mvpa_pairs.io.bids.timing import Timing
 from mvpa_pairs.study.config.inputs import DisplaysSection
+from mvpa_pairs.study.sources.displays import Display
 
 MOST_SUBJECTS = 30
 
@@ -29,8 +30,12 @@ class Survey:
     """By task, where the events have a column for each position."""
     placeholders: set[str] = field(default_factory=set)
     """The cells of those columns that mean that nothing was there."""
-    never_alone: set[str] = field(default_factory=set)
-    """The displays that have a part with no single."""
+    shown: dict[str, set[Display]] = field(default_factory=dict)
+    """By task, the displays that those columns give."""
+    unread_cues: list[str] = field(default_factory=list)
+    """Columns that may hold a cue, in codes that nothing explains."""
+    framing: dict[str, set[str]] = field(default_factory=dict)
+    """By task, where the rows leave no time between them: the conditions that only open or close a run."""
     first_runs: dict[str, BoldRun] = field(default_factory=dict)
     """By task. Empty where the input is betas."""
     timings: dict[str, set[Timing]] = field(default_factory=dict)
@@ -41,9 +46,10 @@ class Survey:
     lacks_mesh: bool = False
     """Whether the runs are on a surface whose mesh was not found."""
 
-    def merge(self, task: str, parts: list[str]) -> None:
+    def merge(self, task: str, parts: list[str], remark: str) -> None:
         """Count the runs of `parts` as those of one task."""
-        self.merged[task] = parts
+        self.merged[task] = [each for part in parts for each in self.merged.pop(part, [part])]
+        self.remarks[f"tasks.{task}"] = remark
         by_subject: RunsBySubject = defaultdict(list)
         for part in parts:
             for subject, runs in self.tasks.pop(part).items():
@@ -59,6 +65,10 @@ class Survey:
                 self.condition_columns[parts[0]],
             )
             self.timings[task] = {timing for part in parts for timing in self.timings[part]}
+            self.framing[task] = set.intersection(*(self.framing[part] for part in parts))
+        if parts[0] in self.displays:
+            self.displays[task] = self.displays[parts[0]]
+            self.shown[task] = {display for part in parts for display in self.shown[part]}
 
     def has_motion(self, task: str) -> bool:
         confounds = self.first_runs[task].confounds

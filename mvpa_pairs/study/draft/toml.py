@@ -2,8 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from itertools import combinations
+from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -19,10 +18,11 @@ from mvpa_pairs.study.draft.beta_survey import survey_betas
 from mvpa_pairs.study.draft.bold_survey import from_dataset, survey_beside, survey_bold
 from mvpa_pairs.study.draft.guessing import guess_design
 from mvpa_pairs.study.draft.survey import MOST_SUBJECTS, Survey
+from mvpa_pairs.study.draft.task_choice import choose_tasks, conditions_of
 from mvpa_pairs.study.sources.conditions import BASELINE_NAMES, quoted_names
+from mvpa_pairs.study.sources.display_design import never_alone
 from mvpa_pairs.study.subjects import require_dataset
 
-_LOCALIZER = re.compile(r"locali[sz]er|^loc\d*$|loc$", re.I)
 _CATEGORIES = {"faces": "faces?", "objects": "objects?", "scenes": "(scene|place|house)s?", "scrambled": "scrambled?.*"}
 _ROIS = {
     "FFA": ("faces", "objects", "fusiform"),
@@ -34,7 +34,10 @@ _START_TIME_REMARK = (
     "CHECK: the sidecars do not say to which time slices were corrected. fMRIPrep's default is half the TR. "
     "Write 0 if it ran with --ignore slicetiming."
 )
-_MERGED_REMARK = "CHECK: one has the singles and the other the pairs, so they are analysed as one task."
+_TOO_FEW_RUNS_REMARK = (
+    "# CHECK: no subject has two conditions that are each in two runs, which the analysis needs. [tasks] can merge\n"
+    "# runs that have task labels of their own, and [conditions] can merge conditions."
+)
 _NO_MESH_REMARK = (
     "CHECK: no mesh was found, so the searchlight is off. To turn it on, remove this section and write under [input] "
     'mesh = { left = "lh.midthickness.surf.gii", right = "rh.midthickness.surf.gii" }'
@@ -74,20 +77,28 @@ def draft_config(dataset: str | PathLike[str], derivatives: str | PathLike[str] 
     """
     require_dataset(Path(dataset))
     survey = _survey_dataset(Path(dataset), None if derivatives is None else Path(derivatives))
-    _merge_singles_with_pairs(survey)
-    tasks, localizer = _choose_tasks(survey)
-    conditions = _conditions(survey, tasks)
+    tasks, localizer = choose_tasks(survey)
+    conditions = conditions_of(survey, tasks)
     displays = survey.displays.get(tasks[0])
-    baseline = sorted({*filter(BASELINE_NAMES.fullmatch, conditions), *(survey.placeholders if displays else ())})
     lone_subjects, rare = _too_rare(survey, tasks)
+    baseline = sorted({*filter(BASELINE_NAMES.fullmatch, conditions), *(survey.placeholders if displays else ())})
+    n_scanned = sum(len(survey.tasks[task]) for task in tasks)
+    if leaves_nothing := len(lone_subjects) == n_scanned or (rare and len({*conditions} - {*baseline, *rare}) < 2):
+        lone_subjects, rare = [], set()
     design = guess_design(_seen_by_all(survey, tasks) - {*baseline, *rare})
+    if not any(map(BASELINE_NAMES.fullmatch, conditions)):
+        baseline += sorted(
+            survey.framing.get(tasks[0], set()).intersection(conditions) - {*design.conditions, *baseline}
+        )
+    lacking = never_alone({display for task in tasks for display in survey.shown.get(task, [])})
     sections = [
         _introduction(survey, [name for name in conditions if name not in baseline]),
         _input(survey, tasks, localizer, baseline),
-        [] if not survey.merged else ["[tasks]", *(_line(*each, _MERGED_REMARK) for each in survey.merged.items())],
-        _exclude(lone_subjects, sorted(rare - set(baseline)), sorted(survey.never_alone.intersection(conditions))),
+        _merged_tasks(survey, tasks),
+        [_TOO_FEW_RUNS_REMARK] if leaves_nothing else [],
+        _exclude(lone_subjects, sorted(rare - set(baseline)), sorted(lacking)),
         _glm(survey, tasks[0]),
-        _displays(displays) if displays else _design(design),
+        _displays(displays, survey.unread_cues) if displays else _design(design),
         _rois(survey, localizer),
         ["[searchlight]", _line("rois", [], _NO_MESH_REMARK)] if survey.lacks_mesh else [],
     ]
@@ -106,50 +117,6 @@ def _survey_dataset(dataset: Path, derivatives: Path | None) -> Survey:
         path=dataset,
         fix="Name the top of a BIDS dataset that has fMRIPrep's output in derivatives/, or a folder with betas.",
     )
-
-
-def _merge_singles_with_pairs(survey: Survey) -> None:
-    """Make one task of two that have pairs and their singles only between them."""
-    tasks = [task for task in survey.tasks if not _LOCALIZER.search(task)]
-    if any(_has_pairs(survey, task) for task in tasks):
-        return
-    for parts in combinations(tasks, 2):
-        is_one_column = len({survey.condition_columns.get(part) for part in parts}) == 1
-        if is_one_column and guess_design(_conditions(survey, parts)).pairs:
-            survey.merge("".join(parts), list(parts))
-            return
-
-
-def _choose_tasks(survey: Survey) -> tuple[list[str], str | None]:
-    """The task with pairs, or else with the most runs, those that show the same conditions, and the localizer."""
-    candidates = [task for task in survey.tasks if not _LOCALIZER.search(task)] or list(survey.tasks)
-    # A resting run may have events, but nothing to tell apart.
-    candidates = [task for task in candidates if len(_conditions(survey, [task])) > 1] or candidates
-    most_runs = {task: max(map(len, survey.tasks[task].values())) for task in candidates}
-    main = max(candidates, key=lambda task: (_has_pairs(survey, task), most_runs[task]))
-    alike = [
-        task
-        for task in candidates
-        if task != main
-        and most_runs[task] >= min(2, most_runs[main])
-        and set(_conditions(survey, [task])) <= set(_conditions(survey, [main]))
-        and survey.displays.get(task) == survey.displays.get(main)
-        and survey.condition_columns.get(task) == survey.condition_columns.get(main)
-    ]
-    localizers = (
-        task
-        for task in survey.tasks
-        if task not in candidates and _LOCALIZER.search(task) and task in survey.condition_columns
-    )
-    return [main, *alike], next(localizers, None)
-
-
-def _has_pairs(survey: Survey, task: str) -> bool:
-    return task in survey.displays or bool(guess_design(_conditions(survey, [task])).pairs)
-
-
-def _conditions(survey: Survey, tasks: Iterable[str]) -> list[str]:
-    return sorted({name for task in tasks for runs in survey.tasks[task].values() for run in runs for name in run})
 
 
 def _seen_by_all(survey: Survey, tasks: list[str]) -> set[str]:
@@ -182,7 +149,8 @@ def _introduction(survey: Survey, conditions: list[str]) -> Iterator[str]:
 def _input(survey: Survey, tasks: list[str], localizer: str | None, baseline: list[str]) -> Iterator[str]:
     yield "[input]"
     if survey.first_runs or survey.merged or len(survey.tasks) > 1:
-        others = ", ".join(task for task in survey.tasks if task not in (*tasks, localizer))
+        unused = (task for task in survey.tasks if task not in (*tasks, localizer))
+        others = ", ".join(part for task in unused for part in survey.merged.get(task, [task]))
         yield _line("task", tasks if tasks[1:] else tasks[0], f"There is also {others}." if others else "")
     for key, value in survey.input.items():
         yield _line(key, value, survey.remarks.get(key, ""))
@@ -198,17 +166,21 @@ def _input(survey: Survey, tasks: list[str], localizer: str | None, baseline: li
         yield _line("baseline", baseline, "CHECK: its beta is subtracted from the others.")
 
 
-def _exclude(runs: list[str], rare: list[str], never_alone: list[str]) -> Iterator[str]:
-    if runs or rare or never_alone:
+def _merged_tasks(survey: Survey, tasks: list[str]) -> Iterator[str]:
+    if merged := [task for task in tasks if task in survey.merged]:
+        yield "[tasks]"
+        yield from (_line(_key(task), survey.merged[task], survey.remarks[f"tasks.{task}"]) for task in merged)
+
+
+def _exclude(runs: list[str], rare: list[str], lacking: list[str]) -> Iterator[str]:
+    if runs or rare or lacking:
         yield "[exclude]"
     if runs:
         yield _line("runs", runs, "CHECK: these subjects have only one run of the task.")
-    if rare or never_alone:
-        reasons = ["in only one run of some subject"] * bool(rare) + ["with a part that is never alone"] * bool(
-            never_alone
-        )
-        remark = f"CHECK: {', or '.join(reasons)}. [conditions] can merge them."
-        yield _line("conditions", sorted({*rare, *never_alone}), remark)
+    if rare or lacking:
+        reasons = {"in only one run of some subject": rare, "with a part that is never alone": lacking}
+        remark = f"CHECK: {', or '.join(filter(reasons.get, reasons))}. [conditions] can merge them."
+        yield _line("conditions", sorted({*rare, *lacking}), remark)
 
 
 def _glm(survey: Survey, task: str) -> Iterator[str]:
@@ -221,13 +193,20 @@ def _glm(survey: Survey, task: str) -> Iterator[str]:
             yield _line("confounds", "none", "CHECK: no table of motion parameters was found.")
 
 
-def _displays(section: DisplaysSection) -> Iterator[str]:
-    yield "# CHECK: these columns seem to name the object at each position. They give the singles and pairs."
+def _displays(section: DisplaysSection, unread_cues: list[str]) -> Iterator[str]:
+    yield "# CHECK: these columns seem to name the objects of each display. They give the singles and pairs."
     yield "[displays]"
-    positions = ", ".join(f"{_key(name)} = {_value(column)}" for name, column in section.positions.items())
-    yield f"positions = {{ {positions} }}"
+    yield _line("positions", section.positions)
+    if section.single_fills_all:
+        yield _line("single_fills_all", True, "CHECK: a row with one object in every column is taken for a single.")
     if section.attended:
         yield _line("attended", section.attended, "CHECK: the column that names the cued position or object.")
+    if section.cues:
+        yield _line("cues", section.cues, "CHECK: what the values of that column stand for.")
+    if unread_cues and not section.attended:
+        yield _comment(f"CHECK: if {quoted_names(unread_cues)} holds a cue, name it and say what its codes mean:")
+        yield _comment(_line("attended", unread_cues[0]))
+        yield _comment(_line("cues", {position: code for code, position in enumerate(section.positions, 1)}))
 
 
 def _design(design: PairDesign) -> Iterator[str]:
@@ -249,7 +228,7 @@ def _rois(survey: Survey, localizer: str | None) -> Iterator[str]:
         return
     label = survey.first_runs[localizer].bold.entities.get("space") if localizer else None
     in_mni = is_mni(label) or (is_template_mesh(label) and not survey.lacks_mesh)
-    rois = _standard_rois(_conditions(survey, [localizer])) if localizer and in_mni else {}
+    rois = _standard_rois(conditions_of(survey, [localizer])) if localizer and in_mni else {}
     everyone = {subject for by_subject in survey.tasks.values() for subject in by_subject}
     if localizer and rois and everyone == set(survey.tasks[localizer]):
         column = survey.condition_columns[localizer]
@@ -259,7 +238,7 @@ def _rois(survey: Survey, localizer: str | None) -> Iterator[str]:
         return
     yield _ROI_EXAMPLE
     if localizer:
-        names = _conditions(survey, [localizer])
+        names = conditions_of(survey, [localizer])
         yield _comment(f"Or use the localizer, which has {quoted_names(names)}:")
         lines = ["[localizer]", _line("task", localizer), "[rois.selective]", _line("contrast", " - ".join(names[:2]))]
         yield from map(_comment, lines)
@@ -300,4 +279,6 @@ def _key(name: str) -> str:
 def _value(value: Any) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(_value, value))}]"
+    if isinstance(value, dict):
+        return f"{{ {', '.join(_line(_key(name), each) for name, each in value.items())} }}"
     return tomli_w.dumps({"key": value}).removeprefix("key = ").removesuffix("\n")

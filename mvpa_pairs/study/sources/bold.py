@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from mvpa_pairs.errors import InputError, Problems
+from mvpa_pairs.glm.event_logs import SET_ASIDE
 from mvpa_pairs.glm.task_model import TaskModel
 from mvpa_pairs.io.bids.folders import bids_subjects, has_bids_subject, no_preprocessed_bold
 from mvpa_pairs.io.bids.runs import BidsSubject
@@ -47,6 +48,7 @@ from mvpa_pairs.study.sources.run_choice import (
 )
 from mvpa_pairs.study.sources.run_quality import note_spoilt_volumes
 from mvpa_pairs.study.sources.run_timing import check_start_time_fits_all
+from mvpa_pairs.study.sources.trials import count_trials, report_unused_marks
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,7 @@ class BoldSource:
         report_exclusions(plan, config.exclude, scanned, config.all_tasks)
         written = {name for runs in checked.values() for run in runs for name in run.written_names}
         check_spelling(plan, written, ConditionNames(config), self.dataset)
+        report_unused_marks(plan, config.exclude)
 
         localizer = checked.pop(config.localizer.task, []) if config.localizer else []
         plan.localizer_runs = [run.model for run in localizer if run.model]
@@ -211,7 +214,15 @@ def _plan_task(plan: SubjectPlan, task: str, runs: list[CheckedRun], dataset: Pa
         events=[run.events for run in runs if run.events is not None],
         fixations=fixations_of(plan, task, runs, dataset, config),
         quality=_quality(runs),
+        trials=count_trials(_trials(runs), set(shown.columns)),
     )
+
+
+def _trials(runs: Sequence[CheckedRun]) -> Iterator[tuple[str, str, bool]]:
+    for run in runs:
+        if (events := run.events) is not None:
+            for name, out in zip(events["condition"], events.get("excluded", [False] * len(events)), strict=True):
+                yield run.label, name.removesuffix(SET_ASIDE) if out else name, out
 
 
 def _quality(runs: Sequence[CheckedRun]) -> pd.DataFrame:

@@ -16,7 +16,7 @@ from mvpa_pairs.glm.design_matrix import RunDesign, run_design
 from mvpa_pairs.glm.event_logs import reconcile_logs, refuse_mixed_units
 from mvpa_pairs.glm.regressors import repetition_time
 from mvpa_pairs.io.bids.confounds import MOTION, Confounds, read_confounds
-from mvpa_pairs.io.bids.events import events_of, load_events
+from mvpa_pairs.io.bids.events import events_of, events_table
 from mvpa_pairs.io.bids.runs import BoldRun
 from mvpa_pairs.io.bids.timing import header_repetition_s, read_timing
 from mvpa_pairs.io.images.placement import Placement, require_placed_as
@@ -29,8 +29,9 @@ from mvpa_pairs.study.config.study import StudyConfig
 from mvpa_pairs.study.first_level import RunModel
 from mvpa_pairs.study.plan import SubjectPlan
 from mvpa_pairs.study.sources.conditions import ConditionNames, quoted_names
-from mvpa_pairs.study.sources.display_design import DisplayReader
+from mvpa_pairs.study.sources.displays import DisplayReader
 from mvpa_pairs.study.sources.run_timing import events_in_run, frame_times, unlogged_volumes
+from mvpa_pairs.study.sources.trials import excluded_rows
 
 _MOST_CENSORED = 2 / 3
 
@@ -94,6 +95,7 @@ class RunChecker:
                     self._note_early_end(run, end_s, int(unlogged.sum()))
                     confounds = replace(run.confounds, censored=run.confounds.censored | unlogged)
                     design = self._design(run, run.events, run.times, confounds)
+                    run.events = run.events.drop(columns="details", errors="ignore")
                     run.model = RunModel(run.label, run.files.bold.path, run.files.brain_mask, design, run.image)
         self._leave_out_unlike_betas(kept)
         return kept
@@ -148,7 +150,7 @@ class RunChecker:
                 run.times = frame_times(timing, n_volumes(run.image), header_repetition_s(run.image), self.config.input)
         with collect():
             try:
-                self._read_events(run, self._needs_duration)
+                self._read_events(run, self._is_analysed)
             except InputError as error:
                 self._read_events(run, needs_duration=lambda written: False)
                 run.lacks_durations = error
@@ -213,13 +215,17 @@ class RunChecker:
         if self.config.displays and not self._is_localizer:
             reader = DisplayReader(self.config.displays, self.names, settings.condition_column)
             table = reader.table(run.files.events)
-            events = events_of(table, reader.conditions(table), settings.rating_column, needs_duration)
-            in_cells = reader.known_cells(table)
+            conditions, in_cells = reader.conditions(table), reader.known_cells(table)
             if kinds := reader.kinds_merged(table):
                 reason = f"Rows of the kinds {quoted_names(kinds)} show the same display, and count as one condition."
                 self.plan.note(self.task, "events", f"{reason} [exclude] conditions keeps a kind apart.", run.label)
         else:
-            events = load_events(run.files.events, columns, settings.rating_column, needs_duration)
+            table, conditions = events_table(run.files.events, columns)
+        excluded = None
+        if self.config.exclude.trials and not self._is_localizer:
+            is_trial = np.isin(conditions, [name for name in set(conditions) if name and self._is_analysed(name)])
+            excluded = excluded_rows(self.plan, self.task, table, is_trial, self.config.exclude, run.label)
+        events = events_of(table, conditions, settings.rating_column, needs_duration, excluded)
         if n_skipped := events.attrs.pop("n_skipped"):
             self.plan.note(
                 self.task, "events", "Rows with no condition or no onset were skipped.", run.label, n_skipped
@@ -231,7 +237,7 @@ class RunChecker:
         renamed = [self.names.rename(name) for name in written]
         run.events = events if renamed == written else events.assign(condition=renamed)
 
-    def _needs_duration(self, written: str) -> bool:
+    def _is_analysed(self, written: str) -> bool:
         return self._gets_betas(self.names.rename(written))
 
     def _gets_betas(self, name: str) -> bool:

@@ -10,6 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from mvpa_pairs.errors import InputError, did_you_mean, first_few
+from mvpa_pairs.glm.event_logs import SET_ASIDE
 from mvpa_pairs.io.text import likeness, plain_code
 from mvpa_pairs.limits import MAX_CONDITIONS, refuse_over
 from mvpa_pairs.study.config.study import StudyConfig
@@ -54,7 +55,7 @@ class ConditionNames:
         return name if name in self.baseline or name in self.excluded else self.new_names.get(name, name)
 
     def is_analysed(self, name: str) -> bool:
-        left_out = name in self.baseline or name in self.excluded
+        left_out = name in self.baseline or name in self.excluded or name.endswith(SET_ASIDE)
         return not left_out and (self.designed is None or name in self.designed)
 
 
@@ -71,7 +72,7 @@ def analysed_conditions(
     plan: SubjectPlan, task: str, shown: pd.DataFrame, names: ConditionNames, where: Path, least_runs: int = 2
 ) -> pd.DataFrame:
     """The analysed columns of `shown`, bool[run label, condition]. Their problems are added to the plan."""
-    n_runs = shown.sum().to_dict()
+    n_runs = {str(name): n for name, n in shown.sum().items() if not str(name).endswith(SET_ASIDE)}
     strangers = [name for name in n_runs if not names.is_analysed(name) and name not in names.known]
     if strangers:
         plan.note(task, "conditions", f"Neither single nor pair, so not analysed: {quoted_names(strangers)}.")

@@ -13,7 +13,7 @@ from mvpa_pairs.study.config.inputs import ExcludeSection
 from mvpa_pairs.study.plan import TaskPlan
 from mvpa_pairs.study.reuse.output import Output
 from mvpa_pairs.study.sources.conditions import quoted_names
-from mvpa_pairs.tables import ODD_RUNS_STEP, RUN_CONDITIONS, RUNS
+from mvpa_pairs.tables import ODD_RUNS_STEP, RUN_CONDITIONS, RUNS, TRIALS
 
 _CHECK_THE_LABELS = "Check that each has its own events or labels, and is aligned with the others."
 _MOST_VOLUMES_LISTED = 10
@@ -59,6 +59,8 @@ class TaskQuality:
         labels, conditions = task.run_labels, task.conditions
         cells = [(task.task, labels[run], conditions[name]) for run, name in np.argwhere(self._used)]
         overview.add(RUN_CONDITIONS, pd.DataFrame(cells, columns=["task", "run", "condition"]))
+        if task.trials is not None:
+            overview.add(TRIALS, task.trials[task.trials["run"].isin(self.run_labels)].assign(task=task.task))
 
     def clean(self, patterns: Patterns, overwrite: bool = False) -> tuple[Patterns, np.ndarray]:
         """An ROI's patterns without the runs, betas and voxels that are left out, and bool[voxel] of those kept."""
