@@ -8,7 +8,7 @@ from mvpa_pairs.combination.corrected.moments import measure_moments
 from mvpa_pairs.combination.corrected.verdict import CANNOT_TELL
 from mvpa_pairs.commands.run import StudyOutcome
 from mvpa_pairs.report.page.roi_table import roi_table
-from mvpa_pairs.report.results_text import results_text
+from mvpa_pairs.report.results_text import results_texts
 from mvpa_pairs.report.sections.rule import SECTION
 from mvpa_pairs.study.analyses.rule import RULE, VERDICT, fitted_tables
 from mvpa_pairs.terminal import _print_findings, print_study
@@ -45,7 +45,7 @@ def test_types_that_differ_take_the_place_of_all_pairs_in_the_terminal_figure_1_
     cells = roi_table(results).cells.set_index(["ROI", "Pairs"]).Gain
     assert {fit: float(cell.split()[0]) for fit, cell in cells.items()} == pytest.approx(truth, abs=0.1)
     in_table_1 = re.findall(
-        r"^\| (?:LOC|V1).*?\| (\d\.\d\d) \(", results_text(results, {}).split("Table 2.**")[0], re.M
+        r"^\| (?:LOC|V1).*?\| (\d\.\d\d) \(", results_texts(results, {})[0].split("Table 2.**")[0], re.M
     )
     assert list(map(float, in_table_1)) == pytest.approx(list(truth.values()), abs=0.1)
     gain = SECTION.topics(results)[0].figures[0].draw().axes[0]

@@ -1,4 +1,4 @@
-"""From a results folder to figures/, methods.md, results.md and report.html."""
+"""From a results folder to figures/, the texts and report.html."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -37,7 +37,8 @@ from mvpa_pairs.tables import COVARIATES, FORMAT_VERSION, GROUPS, ONLY_TASK, ROI
 # The page opens with the first of these that the study has.
 _OPENING_WITH_RULE = ("summary", "plane", "reliability", "responses")
 _OPENING_WITHOUT = ("accuracy_matrix", "responses")
-_LINKS = {"results": "results.md", "methods": "methods.md", "settings": RESOLVED_CONFIG, "tables": "group/"}
+_TEXTS = {name: f"{name}.md" for name in ("results", "supplement", "methods")}
+_LINKS = _TEXTS | {"settings": RESOLVED_CONFIG, "tables": "group/"}
 
 
 @collecting_afterwards()
@@ -85,7 +86,7 @@ def _write(whole: Results, n_jobs: int) -> Path:
     wanted = _OPENING_WITH_RULE if len(whole[RULE]) else _OPENING_WITHOUT
     opening = [each for stem in wanted for each in drawn if each.stem == stem][:1]
     numbers = figure_numbers([*opening, *(each for each in drawn if each not in opening)])
-    write_results_text(whole, results.folder / "results.md", numbers)
+    write_results_text(whole, results.folder / "results.md", numbers, results.folder / "supplement.md")
 
     def later(own: Iterable[ReportFigure]) -> list[ReportFigure]:
         return [each for figure in own for each in pages[figure] if each not in opening]

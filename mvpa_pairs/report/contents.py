@@ -41,10 +41,12 @@ class Chapter(IntEnum):
 
 @dataclass(frozen=True)
 class Passage:
-    """A paragraph of results.md in plain text, and its tables. Neighbours with one title share a heading."""
+    """A paragraph in plain text, and its tables. Neighbours with one title share a heading."""
 
     chapter: Chapter
     title: str
     sentences: Sequence[str]
     """Empty ones are skipped, and so is a passage that has no others. The first may not begin with a user's name."""
     tables: Sequence[DisplayTable] = ()
+    is_main: bool = False
+    """Whether it stands in results.md. All others go to supplement.md."""

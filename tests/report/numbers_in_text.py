@@ -9,7 +9,7 @@ from mvpa_pairs.study.summary import leading_rois
 
 N = r"(−?\d[\d,]*(?:\.\d+)?(?<!,))"
 # The levels of intervals and tests, chance, the whole, and the gains of an average and a sum.
-CONSTANTS = {"95", "100", "0.05", "0.5", "0", "1", "2"}
+CONSTANTS = {"95", "100", "0.05", "0.5", "0.1", "0", "1", "2"}
 TEST = (
     rf"[tF]\((?P<df1>[\d.]+)(?:, (?P<df2>[\d.]+))?\) = (?P<statistic>{N})"
     r"(?:, p| \|) (?:= )?(?P<p_corrected>(?:< )?[\d.]+\d)"
@@ -65,13 +65,13 @@ def _without_names(text, results):
         (name for name in names if isinstance(name, str) and re.search(r"\d", name)), key=len, reverse=True
     ):
         text = text.replace(name, "")
-    return re.sub(r"(Figures?|Tables?) \d+((, | and )\d+)*", "", text)
+    return re.sub(r"(Figures?|Tables?) S?\d+((, | and )S?\d+)*|\(2023\)", "", text)
 
 
 def _values(tables):
     rule, stats = tables["rule"], tables["stats"]
     found = [rule.value, -rule.value, rule.ci_low.abs(), rule.ci_high.abs(), stats.estimate]
-    found += [tables["planned_cells"].weight]
+    found += [tables["planned_cells"].weight, rule.ci_high + 0.005, 0.005 - rule.ci_low]
     found += [np.floor(tables["prevalence"].prevalence_low.astype(float) * 100) / 100]
     found += [tables["prevalence"].p_majority_corrected, tables["mean_permutations"].p]
     for name, by, columns in (
@@ -90,9 +90,15 @@ def _values(tables):
 
 def _counts(results):
     tables = results.tables
-    tests = tables["stats"].dropna(subset="p").assign(passed=lambda rows: rows.p_corrected < 0.05)
+    tests = tables["stats"].dropna(subset="p")
     found = [len(results.subjects), tables["rois"].roi.nunique(), *tables["groups"].group.value_counts()]
-    found += [*tests.n, *tables["verdict"].n, *tables["prevalence"].n, *tables["prevalence"].n_significant]
+    found += [
+        len(tables["prevalence"]),
+        *tests.n,
+        *tables["verdict"].n,
+        *tables["prevalence"].n,
+        *tables["prevalence"].n_significant,
+    ]
     found += list(tables["planned_cells"][["n", "weight"]].to_numpy().ravel())
     found += list(tables["gain_spheres"].select_dtypes("number").to_numpy().ravel())
     found += list(tables["weights_corrected"].groupby(["task", "roi"]).subject.nunique())
@@ -102,13 +108,4 @@ def _counts(results):
     several = is_told & others.rules.fillna("").astype(str).str.contains(";")
     found += [*others.task.value_counts(), *others[several].task.value_counts(), len(leading_rois(results))]
     found += list(others[~several].fillna("").groupby(["task", "outcome", "rules"]).size())
-    between = tests[tests.test == "linear model"].query("family != 'Planned'")
-    for rows, by in (
-        (tests, ["family"]),
-        (tests, ["family", "effect"]),
-        (tests[~tests.effect.str.contains("×")], ["family"]),
-        (between, ["covariate"]),
-        (between[between.term != "gain"], ["covariate"]),
-    ):
-        found += list(rows.groupby(by).passed.agg(["size", "sum"]).to_numpy().ravel())
     return np.array(found, float)

@@ -11,7 +11,7 @@ import pytest
 from analyses.real_noise import Truth, study
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.patterns import Patterns
-from mvpa_pairs.report.results_text import results_text
+from mvpa_pairs.report.results_text import results_texts
 from mvpa_pairs.report.text.finding import finding
 from mvpa_pairs.simulate.choices import PlantedRule, SeparateRuns
 from mvpa_pairs.simulate.paper_design import paper_design
@@ -43,11 +43,23 @@ def said(text, pattern):
 @pytest.mark.parametrize(
     ("design", "truth", "settings", "true", "false"),
     [
-        (SIX, "sum", {}, {"consistent with a sum in LOC, with a gain of #": 2, "No part weighed": None}, "weighted"),
-        (SIX, "max", {}, {"with a max in": None, "stronger part weighed more than the weaker, by #": 1}, "No part"),
+        (SIX, "sum", {}, {"consistent with a sum, at a gain of #": 2, "any difference in weight": None}, "weighting"),
+        (
+            SIX,
+            "max",
+            {},
+            {"with a max,": None, "stronger part weighed more than the weaker, by #": 1},
+            "any difference",
+        ),
         (SIX, "min", {}, {"weaker part weighed more than the stronger, by #": 1}, "stronger part"),
-        (SIX, (0.66, 0.28), CLEAN, {"with a weighted rule in": None, "saturating BOLD": None}, "with an average"),
-        (SIX, (0.75, 0.75), CLEAN, {"with a sub-additive rule in LOC, with a gain of #": 1.5}, "weighted"),
+        (
+            SIX,
+            (0.66, 0.28),
+            CLEAN,
+            {"with a weighting towards the stronger part,": None, "saturating BOLD": None},
+            "with an average",
+        ),
+        (SIX, (0.75, 0.75), CLEAN, {"with sub-additive summation, at a gain of #": 1.5}, "weighting"),
         (
             SIDED,
             PlantedRule(hemisphere_bias=0.4),
@@ -90,7 +102,13 @@ def said(text, pattern):
         ),
         (SIX, "sum", {"separate_runs": SeparateRuns(0.75), "n_runs": 8}, {"this assumes that both": None}, "lower"),
         (SIX, "sum", {"separate_runs": SeparateRuns(0.75, ["ab"]), "n_runs": 8}, {"gain of #": 2}, "assumes"),
-        (ONE, "average", {}, {"but not a sum": None, "gain of #": 1, "max could not be told": None}, "stronger"),
+        (
+            ONE,
+            "average",
+            {},
+            {"weights that sum to about 1, at a gain of #": 1, "One pair cannot show": None},
+            "weighed",
+        ),
         (
             STACKED,
             PlantedRule(position_bias=0.5),
@@ -99,9 +117,9 @@ def said(text, pattern):
             "No",
         ),
         (TRIPLES, "sum", {}, {"with a sum": None, "gain of #": 3}, "pairs"),
-        (SIX, "sum", {"n": 1}, {"In 1 subject,": None, "describes this subject only": None}, "exploratory"),
+        (SIX, "sum", {"n": 1}, {"describes this subject only": None}, "exploratory"),
         (SIX, "sum", {"n": 3}, {"describes these subjects only": None}, "this subject"),
-        (SIX, "sum", {"reliability": 0.001}, {"could not tell which rule holds": None}, "consistent|weighed|explained"),
+        (SIX, "sum", {"reliability": 0.001}, {"left the rule open": None}, "consistent|weighed|explained"),
     ],
 )
 def test_the_finding_is_true_of_what_was_planted(design, truth, settings, true, false):
@@ -132,7 +150,8 @@ def averaging():
 def test_rois_and_tasks_that_disagree_are_told_apart(summing, averaging):
     places = {("a", "V1"): summing, ("a", "LOC"): summing, ("b", "V1"): summing, ("b", "LOC"): averaging}
     text = finding(fitted_study(SIX, places))
-    gains = said(text, "with a sum (gain #) in V1 and LOC (task a), and with an average (gain #) in LOC (task b).")
+    gains = said(text, "In V1 and in LOC for task a, the responses to pairs were consistent with a sum, at a gain of #")
+    gains += said(text, "In LOC for task b, the responses were consistent with an average, at a gain of #")
     assert gains == pytest.approx([2, 1], abs=0.1)
 
 
@@ -141,24 +160,26 @@ def test_groups_that_disagree_are_not_described_by_their_mean(summing, averaging
     planned = {"patients": {"term": ["gain"], "roi": ["LOC"], "group": ["control", "patient"]}}
     results = fitted_study(SIX, {"LOC": summing + averaging}, participants, planned)
     text = finding(results)
-    gains = said(text, "an average (gain #) in LOC (group control), and with a sum (gain #) in LOC (group patient)")
+    gains = said(text, "for group control, the responses to pairs were consistent with an average, at a gain of #")
+    gains += said(text, "for group patient, the responses were consistent with a sum, at a gain of #")
     assert gains == pytest.approx([1, 2], abs=0.1)
     assert "The planned comparison, patients, was significant." in text
     assert re.search("the gain .*differed between groups in LOC", text)
-    planned = said(results_text(results, {}), "in LOC (control − patient) was significantly below 0 (#,")
+    planned = said(results_texts(results, {})[0], "in LOC (control − patient) was significantly below 0 (#,")
     assert planned == pytest.approx([-1], abs=0.15)
     assert "sub-additive" not in text
 
 
 def test_groups_that_agree_are_described_together():
     text = finding(fitted_study(SIX, {"LOC": simulated(SIX, "sum", n=12)}, {"group": ["patient", "control"] * 6}))
-    assert "consistent with a sum in LOC, with" in text
+    assert "In LOC, the responses to pairs were consistent with a sum," in text
     assert "rules did not differ significantly" in text
 
 
 def test_types_of_pair_that_disagree_are_not_described_by_their_mean():
     text = finding(fitted_study(TYPED, {"LOC": simulated(TYPED, {"related": "sum", "other": "average"})}))
-    gains = said(text, "a sum (gain #) in LOC (pairs of type related), and with an average (gain #) in LOC (pairs of")
+    gains = said(text, "of type related, the responses to pairs were consistent with a sum, at a gain of #")
+    gains += said(text, "of type other, the responses were consistent with an average, at a gain of #")
     assert gains == pytest.approx([2, 1], abs=0.1)
 
 
@@ -185,14 +206,16 @@ def test_subjects_who_differ_are_said_to(summing, averaging):
 
 def test_a_limit_of_one_roi_is_stated_for_it_alone(summing):
     text = finding(fitted_study(SIX, {"LOC": summing, "FFA": summing[:2]}))
-    assert "In 2 to 6 subjects" in text
-    assert "For FFA: The result describes these subjects only." in text
+    assert "the voxels of 2 to 6 subjects" in text
+    assert "In FFA, the result describes these subjects only." in text
 
 
 def test_a_bias_that_could_not_be_estimated_is_not_said_to_be_absent(summing):
     results = fitted_study(SIX, {"LOC": summing})
     results.tables["rule"].loc[results.tables["rule"].term == "object_bias:b", "value"] = np.nan
-    assert "too weak to estimate the object bias of b. In the other terms, no part weighed" in finding(results)
+    text = finding(results)
+    assert "too weak to estimate the object bias of b." in text
+    assert "between the stronger and the weaker part at" in text and "between objects" not in text
 
 
 def without_runs(face_weight, n):
@@ -205,7 +228,7 @@ def without_runs(face_weight, n):
 def test_with_no_runs_the_named_weights_lead_and_are_compared_between_rois():
     places = {"FFA": without_runs(0.8, 7), "EBA": without_runs(0.1, 6), "OFA": without_runs(0.6, 1)}
     text = finding(fitted_study(ONE, places))
-    opening = "In 1 to 7 subjects, the uncorrected weights of face and body were "
+    opening = "The uncorrected weights of face and body were "
     assert text.startswith(opening)
     weights = said(text, opening + "# and # in FFA; # and # in EBA; and # and # in OFA (one subject).")
     assert weights == pytest.approx([0.8, 0.2, 0.1, 0.9, 0.6, 0.4], abs=0.04)

@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.report.methods import write_methods
-from mvpa_pairs.report.results_text import results_text
+from mvpa_pairs.report.results_text import results_texts
 from mvpa_pairs.simulate.choices import PlantedRule, SeparateRuns
 from mvpa_pairs.simulate.paper_design import paper_design
 from mvpa_pairs.study.analyses.catalogue import TABLES, group_tests, load_results
@@ -29,9 +29,8 @@ PLANNED = {
 FIGURES = {"summary": 1, "accuracy": 2, "rdms_task-a": 3, "rdms_task-b": 4, "rdms": 3, "synthetic": 5}
 
 
-def words_in(text):
-    """Numbers count, and signs such as = and | do not."""
-    return sum(bool(re.search(r"\w", word)) for word in text.split())
+def both_texts(results, figures=FIGURES):
+    return "\n".join(results_texts(results, figures))
 
 
 def with_every_analysis(results):
@@ -81,11 +80,11 @@ def several(subjects):
 def test_every_number_is_in_the_tables(one_roi, several, awkward_results):
     stored = Path(__file__).parents[1] / "io" / "format_2" / "results"
     for results in (one_roi, several, load_results(awkward_results), load_results(stored)):
-        assert untraced_numbers(results_text(results, FIGURES), results) == []
+        assert untraced_numbers(both_texts(results), results) == []
 
 
 def test_a_wrong_number_would_be_noticed(one_roi):
-    text = results_text(one_roi, FIGURES)
+    text = both_texts(one_roi)
     numbers = list(re.finditer(r"\d\.\d\d", text))
     assert len(numbers) > 60
     changed = text
@@ -97,68 +96,70 @@ def test_a_wrong_number_would_be_noticed(one_roi):
     assert untraced_numbers(text.replace(first, second, 1), one_roi)
 
 
-def test_one_roi_with_every_analysis_takes_under_900_words(one_roi):
-    text = results_text(one_roi, FIGURES)
-    assert re.findall("^#+ (.*)", text, re.M) == [
-        *("Results", "Planned comparisons", "Exploratory analyses", "The rule", "Decoding"),
-        *("Representational similarity", "Responses", "Controls", "The published methods"),
-        *("Constituent weights", "Regressions", "Synthetic training"),
+def test_the_results_hold_the_planned_tests_and_the_rule_and_the_supplement_all_else(one_roi):
+    main, rest = results_texts(one_roi, FIGURES)
+    assert re.findall("^#+ (.*)", main, re.M) == ["Results", "Planned comparisons", "The rule"]
+    assert re.findall("^#+ (.*)", rest, re.M) == [
+        *("Supplementary results", "The rule", "Decoding", "Representational similarity", "Responses", "Controls"),
+        *("The published methods", "Constituent weights", "Regressions", "Synthetic training"),
     ]
-    assert len(text.split()) < 900
-
-
-def test_one_roi_in_two_tasks_takes_under_900_words_too(subjects):
-    results = with_every_analysis(
-        fitted_study(paper_design(), {("a", "LOC"): subjects[:5], ("b", "LOC"): subjects[:5]})
-    )
-    assert words_in(results_text(results, FIGURES)) < 900
-
-
-def test_one_roi_with_groups_and_a_covariate_takes_under_900_words_too(subjects):
-    participants = {"group": ["patient", "control"] * 5, "age": np.arange(10.0) ** 1.5}
-    results = with_every_analysis(fitted_study(paper_design(), {"LOC": subjects}, participants, PLANNED))
-    assert words_in(results_text(results, FIGURES)) < 900
-
-
-def test_planned_comparisons_come_first_and_the_rest_is_exploratory(one_roi):
-    planned, rest = results_text(one_roi, FIGURES).split("## Exploratory analyses")
-    assert "averaging, the gain in LOC did not differ significantly from 1 (" in planned
-    assert "top, the position bias in LOC was significantly above 0 (0.3" in planned
-    assert "planned comparison" not in rest
-    assert "The data are simulated" in planned.split("##")[0]
+    assert "averaging, the gain in LOC did not differ significantly from 1 (" in main
+    assert "top, the position bias in LOC was significantly above 0 (0.3" in main
+    assert "planned comparison" not in rest and "exploratory" in rest.split("##")[0]
+    assert all("The data are simulated" in text.split("##")[0] for text in (main, rest))
     assert "Test patterns were averaged over runs" in rest
     assert "7 of 10 subjects were above chance" in rest and "at least 57 %" in rest
 
 
+def test_no_finding_is_counted_as_several(several):
+    text = both_texts(several)
+    assert "The tests of the rule between ROIs were significant for the" in text
+    assert not re.search(r"\d tests|the m(ax|in) weight in", text)
+
+
+def test_with_no_rule_the_results_hold_the_decoding(one_roi):
+    no_rule = {name: one_roi.tables[name][:0] for name in ("rule", "verdict")}
+    main, rest = results_texts(replace(one_roi, tables=one_roi.tables | no_rule), FIGURES)
+    assert "## Decoding" in main and "Holm-corrected within" in main and "## Decoding" not in rest
+
+
+def test_a_gain_that_differs_from_2_is_called_a_sum_only_with_a_word_of_the_margin():
+    planned = {"adding": {"term": ["gain"], "roi": ["LOC"], "against": 2}}
+    results = fitted_study(SIX, {"LOC": simulated(SIX, (0.95, 0.95), reliability=0.995)}, planned=planned)
+    text = results_texts(results, {})[0]
+    assert "was significantly below 2" in text and "consistent with a sum," in text
+    assert "excluded exactly 2, but the difference was within the margin" in text
+
+
 def test_the_published_methods_rank_no_rules_and_test_no_nested_r2(one_roi):
-    passages = results_text(one_roi, FIGURES).split("## The published methods")[1]
+    passages = both_texts(one_roi).split("## The published methods")[1]
     (about_r2,) = [sentence for sentence in passages.split(". ") if "R²" in sentence]
     for text in (about_r2.split("\n")[0], passages.split("### Synthetic training")[1]):
         assert not re.search(r"significan|p [<=]|t\(|better|best", text)
 
 
 def test_only_figures_that_were_drawn_and_tables_that_follow_are_cited(several):
-    text = results_text(several, FIGURES)
-    assert re.findall(r"Figures? (\d[\d, and]*)\)", text) == ["1", "2", "3 and 4", "5"]
-    cited = [int(n) for found in re.findall(r"See Tables? (.*)", text) for n in re.findall(r"\d+", found)]
-    assert cited == [int(n) for n in re.findall(r"\*\*Table (\d+)", text)] == list(range(1, len(cited) + 1))
+    assert re.findall(r"Figures? (\d[\d, and]*)\)", both_texts(several)) == ["1", "2", "3 and 4", "5"]
+    for text, series in zip(results_texts(several, FIGURES), ("", "S"), strict=True):
+        cited = [n for found in re.findall(r"See Tables? (.*)", text) for n in re.findall(r"S?\d+", found)]
+        assert cited == re.findall(r"\*\*Table (S?\d+)", text) == [f"{series}{n + 1}" for n in range(len(cited))]
 
 
 def test_the_gain_of_a_sum_is_given_for_the_number_of_parts():
     design = PairDesign({"".join(three): three for three in combinations("abcd", 3)})
-    text = results_text(fitted_study(design, {"LOC": simulated(design, "sum")}), {})
-    assert "1 for an average and 3 for a sum of 3 parts" in text
+    text = both_texts(fitted_study(design, {"LOC": simulated(design, "sum")}), {})
+    assert "1 for an average and 3 for a sum" in text
     assert "did not differ significantly from 3" in text
 
 
 def test_the_gain_of_a_few_subjects_has_their_own_interval_and_no_test_across_them():
-    text = results_text(fitted_study(SIX, {"LOC": simulated(SIX, "sum", n=2)}), {})
+    text = both_texts(fitted_study(SIX, {"LOC": simulated(SIX, "sum", n=2)}), {})
     assert "95 % CI" in text and "describes these subjects only" in text
     assert "t(1)" not in text
 
 
 def test_names_stay_text(several):
-    blocks = MarkdownIt().enable(["table", "strikethrough"]).parse(results_text(several, FIGURES))
+    blocks = MarkdownIt().enable(["table", "strikethrough"]).parse(both_texts(several))
     inline = [token for block in blocks for token in block.children or []]
     assert {token.type for token in inline} == {"text", "strong_open", "strong_close"}
     assert not {"html_block", "bullet_list_open", "blockquote_open"} & {block.type for block in blocks}
@@ -174,20 +175,22 @@ def test_400_parcels_stay_readable():
         for name, rows in results.tables.items()
     }
     results = replace(results, tables=tables)
-    text = results_text(results, FIGURES)
+    text = both_texts(results)
     assert untraced_numbers(text, results) == []
     assert len(set(re.findall(r"atlas_\d+", text))) == 6
     assert "Of the 394 other ROIs, 294 allowed a sum alone and 100 allowed an average alone." in text
-    assert len(text.split()) < 700
+    assert len(results_texts(results, FIGURES)[0].split()) < 700
 
 
 def test_a_gain_that_is_a_lower_bound_is_not_tested_against_a_sum():
     design = PairDesign(SIX.pairs, {name: (name, "centre") for name in "abcd"})
     planned = {"adding": {"term": ["gain"], "roi": ["LOC"], "against": 1}}
     subjects = simulated(design, PlantedRule("sum", position_tolerance=0.5))
-    planned, rest = results_text(fitted_study(design, {"LOC": subjects}, planned=planned), {}).split("## Explor")
-    assert "the gain is a lower bound" in planned
-    assert "significantly from 1" in rest and "from 2" not in rest
+    main, rest = results_texts(fitted_study(design, {"LOC": subjects}, planned=planned), {})
+    planned, rule = main.split("## The rule")
+    assert "assumptions that are stated with the rule below apply here" in planned
+    assert "the gain is a lower bound" in rule
+    assert "significantly from 1" in rest and not re.search("(from|below) 2", rest)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from mvpa_pairs.io.results.tables import read_saved_table
 from mvpa_pairs.io.writing import PARTIAL_PREFIX, read_record
 from mvpa_pairs.tables import OF_EARLIER_FORMATS
 
-_TEXTS = ("report.html", "methods.md", "results.md", RESOLVED_CONFIG)
+_TEXTS = ("report.html", "methods.md", "results.md", "supplement.md", RESOLVED_CONFIG)
 _FORMAT_1_FIGURES = ".drawn.json"
 
 

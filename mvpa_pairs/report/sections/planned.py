@@ -10,6 +10,7 @@ from mvpa_pairs.io.results.folder import Results
 from mvpa_pairs.report.contents import Chapter, DisplayTable, Passage
 from mvpa_pairs.report.figures.drawing import ReportFigure
 from mvpa_pairs.report.figures.plots.cell_means import CellMeans, plot_cell_means
+from mvpa_pairs.report.text.fitted_rules import rule_account
 from mvpa_pairs.report.text.narrator import Narrator, in_cell
 from mvpa_pairs.report.text.planned import (
     FACTOR_NAMES,
@@ -24,6 +25,7 @@ from mvpa_pairs.report.text.planned import (
 from mvpa_pairs.report.text.rule_account import term_name
 from mvpa_pairs.sessions import with_session_column
 from mvpa_pairs.stats.planned import PLANNED_CELLS
+from mvpa_pairs.study.summary import leading_rois
 from mvpa_pairs.tables import COVARIATES
 
 _FIGURE = "planned"
@@ -69,7 +71,12 @@ def planned_passages(narrator: Narrator) -> list[Passage]:
         for name, cell in zip(_names(cells, list(varied_factors(results, row))), cells.itertuples(), strict=True)
     ]
     tables = [DisplayTable(_about_cells(results), pd.DataFrame(rows))] if rows else []
-    return [Passage(Chapter.RULE, "Planned comparisons", [*sentences, *planned_assumptions(results)], tables)]
+    assumed = planned_assumptions(results)
+    stated = {fit.assumption for fit in rule_account(results, leading_rois(results)).fits}
+    if stated.intersection(assumed):
+        sentences.append("The assumptions that are stated with the rule below apply here too.")
+    sentences += [each for each in assumed if each not in stated]
+    return [Passage(Chapter.RULE, "Planned comparisons", sentences, tables, is_main=True)]
 
 
 def _cells_of_tests(results: Results) -> list[tuple[Any, pd.DataFrame]]:

@@ -4,16 +4,17 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from mvpa_pairs.combination.corrected import terms
+from mvpa_pairs.combination.corrected import terms, verdict
 from mvpa_pairs.combination.corrected.terms import Term
 from mvpa_pairs.io.results.folder import Results
-from mvpa_pairs.report.text.fitted_rules import BY_GROUP, BY_ROI
+from mvpa_pairs.report.text.fitted_rules import fitted_rules, rule_account
 from mvpa_pairs.report.text.planned import planned_rows, planned_sentence
-from mvpa_pairs.report.text.rule_account import RuleAccount, grouped, tally, term_name
+from mvpa_pairs.report.text.rule_account import FittedRule, RuleAccount, grouped, rules_allowed, term_name
+from mvpa_pairs.sessions import task_in_words
 from mvpa_pairs.stats.subject_scores import BETWEEN_GROUPS, WITH_COVARIATES
 from mvpa_pairs.study.analyses import rule as rule_analysis
 from mvpa_pairs.study.analyses.decoding import AVERAGED, DECODING, tested_on_averages
-from mvpa_pairs.study.summary import leading_rois
+from mvpa_pairs.study.summary import WHOLE, leading_rois, rule_differences
 from mvpa_pairs.tables import STATS
 from mvpa_pairs.wording import ALPHA, count, listed, number, sentence, span
 
@@ -37,35 +38,51 @@ def finding(results: Results) -> str:
     Examples
     --------
     >>> finding(mp.load_results("results"))  # doctest: +SKIP
-    'In 16 subjects, the responses to pairs were consistent with a sum in LOC, with a gain of 1.98 ...'
+    'In LOC, the responses to pairs were consistent with a sum, at a gain of 1.98 ...'
     """
-    rois = leading_rois(results)
-    account = RuleAccount(results, rois)
+    account = rule_account(results, leading_rois(results))
     if not account.fits:
         return " ".join([*_without_rule(results), *_planned(results)])
-    if not account.is_uncorrected:
-        answers = [*account.opening(), *account.balance(), *account.attention(), *account.fit()]
-        tests = [*_planned_in_short(results), *_between_subjects(results, account)]
-        return " ".join([*answers, *tests, *account.caveats(), *other_rois(account)])
-    # Uncorrected weights, and how they compare, say more than the many rules that they allow.
-    account = RuleAccount(results, list(dict.fromkeys(fit.roi for fit in account.fits))[:_MOST_ROIS_WEIGHED])
-    weights, *gain = account.opening()
-    balance = [] if account.named_weights() else account.balance()
-    tests = [*_planned(results), *_between_rois(account), *_between_subjects(results, account)]
-    return " ".join([weights, *tests, *gain, *balance, *account.caveats()])
+    if account.is_uncorrected:
+        # Uncorrected weights, and how they compare, say more than the many rules that they allow.
+        account = rule_account(results, leading_rois(results)[:_MOST_ROIS_WEIGHED])
+        weights = [*account.weights()] or [*account.balance()]
+        tests = [*_planned(results), *_between_rois(results, account), *_between_subjects(results)]
+        sentences = [*weights, *tests, *account.rules(), *account.assumptions(), *account.caveats()]
+    else:
+        balance = [*account.weights(), *account.balance(), *about_attention(account)]
+        tests = [*_planned_in_short(results), *_between_subjects(results)]
+        sentences = [*account.rules(), *account.assumptions(), *balance, *account.fit(), *tests, *account.caveats()]
+        sentences += other_rois(results, account)
+    if any(fit.n < len(results.subjects) and fit.group == WHOLE["group"] for fit in account.fits):
+        sentences += account.sample(len(results.subjects))
+    return " ".join(sentences)
 
 
-def other_rois(account: RuleAccount) -> Iterator[str]:
-    """How the verdicts fell in the ROIs that the account leaves out."""
-    shown = {fit.roi for fit in account.fits}
-    others = [fit for fit in account.every_fit if fit.is_overall and fit.roi not in shown]
-    by_task = grouped(others, lambda fit: fit.task)
-    for task, fits in by_task.items():
-        in_task = f" in task {task}" * (len({fit.task for fit in account.every_fit}) > 1)
+def about_attention(account: RuleAccount) -> list[str]:
+    """Any two roles get the models of attention, but only a role of this name shows that attention was varied."""
+    return list(account.attention()) if "attended" in account.design.role_names else []
+
+
+def other_rois(results: Results, account: RuleAccount) -> Iterator[str]:
+    """How the verdicts on all pairs fell in the ROIs that the account leaves out."""
+
+    def reading(fit: FittedRule) -> list[str]:
+        if not fit.names_rules:
+            return ["fitted no rule" if fit.outcome == verdict.NO_RULE_FITS else "left the rule open"]
+        alone = " alone" * (len(fit.rules) == 1) + ", in part" * (fit.outcome == verdict.IN_PART)
+        return ["allowed several rules" if len(fit.rules) > 1 else f"allowed {rules_allowed(fit)}{alone}"]
+
+    rois = [roi for roi in results[rule_analysis.VERDICT].roi.unique() if all(fit.roi != roi for fit in account.fits)]
+    others = [fit for fit in fitted_rules(results, rois) if (fit.pair_type, fit.group) == tuple(WHOLE.values())]
+    for (within,), fits in grouped(others, lambda fit: [(fit.within,)]).items():
+        where = f" for {within}" * bool(within)
+        counts = sorted(grouped(fits, reading).items(), key=lambda item: -len(item[1]))
+        tally = listed(f"{len(own):,} {name}" for name, own in counts)
         if len(fits) == 1:
-            yield f"The verdict for the other ROI{in_task}, {fits[0].roi}, was “{fits[0].verdict}”."
+            yield f"The other ROI{where}, {fits[0].roi}, {counts[0][0]}."
         else:
-            yield f"Of the {count(len(fits), 'other ROI')}{in_task}, {tally(fits)}."
+            yield f"Of the {count(len(fits), 'other ROI')}{where}, {tally}."
 
 
 def _planned(results: Results) -> Iterator[str]:
@@ -87,17 +104,17 @@ def _planned_in_short(results: Results) -> Iterator[str]:
         yield f"Of {len(rows)} planned comparisons, {outcome}{f' and {untested} could not be tested' * (untested > 0)}."
 
 
-def _between_rois(account: RuleAccount) -> Iterator[str]:
+def _between_rois(results: Results, account: RuleAccount) -> Iterator[str]:
     """Over all of the study's ROIs."""
-    weights = account.named_weights() or [Term(terms.GAIN)]
-    tests = [each for each in account.differences if each.between == BY_ROI and each.term in weights]
-    if found := [term for term in weights if any(each.term == term and each.is_significant for each in tests)]:
+    weights, tests = account.named_weights() or [Term(terms.GAIN)], rule_differences(results)
+    tests = tests[(tests.between == "roi") & tests.measure.isin(map(str, weights))]
+    if found := [term for term in weights if (tests.p_corrected[tests.measure == str(term)] < ALPHA).any()]:
         yield f"In exploratory tests, ROIs differed in {listed(map(term_name, found))}."
-    elif tests:
+    elif len(tests):
         yield "In exploratory tests, ROIs did not differ significantly in these values."
 
 
-def _between_subjects(results: Results, account: RuleAccount) -> Iterator[str]:
+def _between_subjects(results: Results) -> Iterator[str]:
     """What the exploratory tests of the rule found between groups and along covariates, over all ROIs."""
     stats, clauses = results[STATS], []
     for family, verb in ((BETWEEN_GROUPS, "differed between groups"), (WITH_COVARIATES, "varied with ")):
@@ -109,7 +126,7 @@ def _between_subjects(results: Results, account: RuleAccount) -> Iterator[str]:
             clauses.append(f"{term_name(Term.named(first))} {verb}{covariate} in {where}{further}")
     if clauses:
         yield f"In exploratory tests, {'; '.join(clauses)}."
-    elif any(each.between == BY_GROUP for each in account.differences):
+    elif (rule_differences(results).between == "group").any():
         yield "In exploratory tests, the groups' rules did not differ significantly."
 
 
@@ -122,7 +139,7 @@ def _without_rule(results: Results) -> Iterator[str]:
     by_subject = rows.groupby(["task", "roi", "subject"]).accuracy.mean().groupby(["task", "roi"])
     means = by_subject.mean().sort_values()
     ends = [
-        f"{number(mean)} in {roi}" + f" for task {task}" * (rows.task.nunique() > 1)
+        f"{number(mean)} in {roi}" + f" for {task_in_words(task)}" * (rows.task.nunique() > 1)
         for (task, roi), mean in means.iloc[[0, -1]].items()
     ]
     accuracy = f"was {ends[0]}" if len(means) == 1 else f"ranged from {ends[0]} to {ends[1]}"

@@ -9,12 +9,12 @@ from mvpa_pairs.io.results.folder import Results
 from mvpa_pairs.report.contents import DisplayTable
 from mvpa_pairs.report.shown_rois import MOST_ROIS_SHOWN
 from mvpa_pairs.report.text.planned import is_slope
+from mvpa_pairs.sessions import task_and_session, task_in_words
 from mvpa_pairs.study.summary import leading_rois
 from mvpa_pairs.tables import ROIS, STATS
 from mvpa_pairs.wording import (
     ALPHA,
     NO_VALUE,
-    count,
     estimate_and_test,
     extent,
     in_series,
@@ -30,7 +30,7 @@ _MOST_QUOTED = 3
 
 
 class Narrator:
-    """Sentences and tables for results.md. All are plain text, which is escaped when it is written.
+    """Sentences and tables for results.md and supplement.md. All are plain text, which is escaped when it is written.
 
     One task and ROI is reported in full in a sentence. Several get a summary, and a table with the numbers.
 
@@ -45,8 +45,12 @@ class Narrator:
     ----------
     rois : list of str
         Those that are reported one by one: all, or the leading ones if there are many.
+    levels : dict
+        The names of the "tasks" and of the "sessions".
+    tasks_are : str
+        Those of the two that vary, since the tables' `task` holds both.
     is_brief : bool
-        Whether there is one ROI, whose results should fit on two pages.
+        Whether there is one ROI, whose numbers stand in sentences and not in tables.
 
     Examples
     --------
@@ -59,6 +63,9 @@ class Narrator:
         self.results, self._figures = results, figures
         places = results[ROIS]
         self.has_tasks = places.task.nunique() > 1
+        tasks, sessions = zip(("", ""), *map(task_and_session, places.task.unique()), strict=True)
+        self.levels = {"tasks": list(dict.fromkeys(tasks[1:])), "sessions": list(dict.fromkeys(sessions[1:]))}
+        self.tasks_are = listed(name for name, own in self.levels.items() if len(own) > 1)
         self.rois = list(places.roi.unique()) if places.roi.nunique() <= MOST_ROIS_SHOWN else leading_rois(results)
         self.is_brief = places.roi.nunique() == 1
 
@@ -70,8 +77,8 @@ class Narrator:
 
     def place(self, task: str, roi: str) -> str:
         if not roi:
-            return f"task {task}"
-        return f"{roi} (task {task})" if self.has_tasks else roi
+            return task_in_words(task)
+        return f"{roi} ({task_in_words(task)})" if self.has_tasks else roi
 
     def at(self, task: str, roi: str) -> str:
         """Such as " in LOC", or nothing where the study has no other place."""
@@ -107,7 +114,7 @@ class Narrator:
         return f"{what} {', and '.join(clauses)} ({'overall ' * (signs.nunique() > 1)}range {ends})."
 
     def significant(self, what: str, rows: pd.DataFrame, name: Callable[[Any], str] | None = None) -> str:
-        """How many of the tests that `what` names were significant, with the clearest of them."""
+        """The clearest of the tests that `what` names. They are not counted, as several may show one effect."""
         rows = rows[rows.p.notna()]
         if rows.empty:
             return ""
@@ -122,11 +129,9 @@ class Narrator:
             (row,) = rows.itertuples()
             outcome = "significant" if quoted else "not significant"
             return f"The test {what} was {outcome}: {(name or self._effect)(row)} ({self.numbers(row, in_full)})."
-        opening = f"Of {count(len(rows), 'test')} {what}"
         if not quoted:
-            return f"{opening}, none was significant."
-        how_many = f"{len(passed):,} {'was' if len(passed) == 1 else 'were'} significant"
-        return f"{opening}, {how_many}{', most clearly' if len(passed) > most else ':'} {in_series(quoted)}."
+            return f"No test {what} was significant."
+        return f"The tests {what} were significant for {in_series(quoted)}{', among others' * (len(passed) > most)}."
 
     def numbers(self, row: Any, in_full: bool = True) -> str:
         return estimate_and_test(row, in_full, is_slope(self.results, row))
@@ -173,10 +178,11 @@ class Narrator:
         return list(self.results[ROIS].task.unique()).index(place[0]), self.rois.index(place[1])
 
     def _where(self, some: pd.DataFrame, rows: pd.DataFrame) -> str:
-        unit = "task" if rows.roi.nunique() == 1 else "ROI and task" if rows.task.nunique() > 1 else "ROI"
+        task = self.tasks_are.replace("tasks", "task").replace("sessions", "session")
+        unit = task if rows.roi.nunique() == 1 else f"ROI and {task}" if rows.task.nunique() > 1 else "ROI"
         if len(some) == len(rows):
             tested = " that was tested" * (rows.roi.nunique() < self.results[ROIS].roi.nunique())
-            where = f" in {rows.roi.iloc[0]}" if tested and unit == "task" else tested
+            where = f" in {rows.roi.iloc[0]}" if tested and unit == task else tested
             return f"in {'every' if (some.p_corrected < ALPHA).all() else 'any'} {unit}{where}"
         if len(some) > 2 * _MOST_QUOTED:
             return f"in {len(some):,} of {len(rows):,} {'ROIs' if unit == 'ROI' else 'cases'}"
