@@ -106,6 +106,7 @@ def test_a_subjects_own_mesh_gives_distances_but_no_template_coordinates(tmp_pat
     own = surface_bold.analyse(root, **surface_bold.SEARCH).tables["clusters"]
     named = surface_bold.analyse(root, input=template, **surface_bold.SEARCH).tables["clusters"]
     assert own.accuracy.tolist() == named.accuracy.tolist()
+    assert own.x_mm.isna().tolist() == (named.x_mm.abs() > 20).tolist()
 
 
 def test_fsaverage_with_a_density_is_the_mesh_of_that_size(tmp_path):

@@ -53,6 +53,7 @@ def test_a_model_or_a_condition_may_have_the_name_of_one_of_our_columns(study):
     MODEL.rename(index=names, columns=names).to_csv(model := study.data / "model.csv")
     settings = {"pairs": {"roi": ["task", "subject"]}, "rsa": {"models": dict.fromkeys(names.values(), str(model))}}
     study.run(None, **settings, **QUICK)
+    mp.report.write_report(study.out)
     tables = mp.load_results(study.out).tables
     assert tables["part_weights"].weight.mean() == pytest.approx(0.5, abs=0.03)
     assert tables["model_fits"].correlation.min() > 0.95
@@ -87,6 +88,8 @@ def test_a_parcel_or_a_whole_atlas_may_be_named_for_the_recovery_matrix(study):
         notes = mp.load_results(study.run(None, rois=rois, recovery={"rois": named}).out).tables["notes"]
         tried = notes[notes.reason.str.contains("With fewer than 2 pairs") & (notes.step == "recovery")]
         assert tried.roi.tolist() == expected
+    misspelt = SETTINGS | {"input": study.input, "rois": rois, "recovery": {"rois": "area_3"}}
+    assert "[recovery] rois names 'area_3'" in str(mp.check_study(study.data, misspelt))
 
 
 LAYOUTS = {

@@ -18,6 +18,7 @@ from mvpa_pairs.io.image_names import sidecar_of
 from mvpa_pairs.io.images.reading import open_image, stream_volumes
 from mvpa_pairs.io.results.folder import Results
 from mvpa_pairs.io.results.patterns import parcel_names
+from mvpa_pairs.io.surfaces.files import FSAVERAGE_VERTICES
 from mvpa_pairs.io.surfaces.meshes import shipped_meshes
 from mvpa_pairs.report.constituents import names_of_maps
 from mvpa_pairs.report.figures.drawing import ReportFigure, file_name
@@ -261,6 +262,7 @@ def _on_a_mesh(image: Image, space_label: str | None) -> Image:
         grid.meshes
         or not isinstance(grid, SurfaceSpace)
         or space_label not in ("fsaverage", "fsaverage6", "fsaverage7")
+        or min(grid.mesh_sizes.values()) < FSAVERAGE_VERTICES["fsaverage5"]
     ):
         return image
     meshes = shipped_meshes()

@@ -163,7 +163,7 @@ class Narrator:
 
     def means(self, scores: pd.DataFrame) -> pd.DataFrame:
         """The subjects' mean of each column of `scores`, whose index has task and roi, in the ROIs reported."""
-        means = scores.groupby(_PLACE, sort=False).mean().dropna(axis=1, how="all").dropna(how="all")
+        means = scores.groupby(level=_PLACE, sort=False).mean().dropna(axis=1, how="all").dropna(how="all")
         return means.loc[sorted((place for place in means.index if place[1] in self.rois), key=self._rank)]
 
     def table_of_means(self, title: str, means: pd.DataFrame) -> list[DisplayTable]:

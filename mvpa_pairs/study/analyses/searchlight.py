@@ -110,7 +110,7 @@ def _search(
     with step.unless_too_few("searchlight"):
         spheres, accuracy = _map_accuracy(step, patterns, "", design.pair_contrasts() or None, decoding, radius_mm)
         clusters = rank_clusters(accuracy, _voxelwise_fits(step, patterns, design), spheres, step.n_jobs)
-        clusters[["x_mm", "y_mm", "z_mm"]] = patterns.coordinates_mm[clusters.voxel]
+        clusters[["x_mm", "y_mm", "z_mm"]] = patterns.space.stated_coordinates_mm[clusters.voxel]
         step.add(CLUSTERS, clusters.drop(columns="voxel"))
         step.keep(BEST_CENTRES, best_clusters(clusters, best).voxel.tolist())
         if design.pairs:

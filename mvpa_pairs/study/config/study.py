@@ -116,7 +116,8 @@ class StudyConfig(Section):
 
     def roi_references(self) -> Iterator[tuple[str, str]]:
         """Each key that may name an ROI, with the name."""
-        yield from self._searched_rois()
+        for title, own in self._sections():
+            yield from ((f"[{title}] {key}", name) for key, names in own.named_rois.items() for name in names)
         yield from ((f"[planned] {name}", roi) for name, planned in self.planned.items() for roi in planned.roi)
         for section, roi in self.rois.items():
             yield from ((f"[rois.{section}] {key}", name) for key in ("union", "exclude") for name in getattr(roi, key))
