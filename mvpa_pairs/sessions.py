@@ -10,6 +10,9 @@ import pandas as pd
 
 from mvpa_pairs.tables import ONLY_TASK, ResultTable
 
+POOLED_STEP = "pooled sessions"
+"""The step of the note that says so."""
+
 # With a space that no task's own name can hold, so that a task which the user calls "session 1" stays a task.
 _SESSION = "session\N{NO-BREAK SPACE}"
 

@@ -76,8 +76,10 @@ def print_power(outcome: PowerOutcome, out: Path) -> None:
 
 
 def print_check(result: CheckResult) -> None:
+    from mvpa_pairs.sessions import task_in_words
+
     for (subject, task), counts in result.tables.items():
-        print(f"sub-{subject}, task {task}: events of each condition in each run")
+        print(f"sub-{subject}, {task_in_words(task)}: events of each condition in each run")
         print(counts.T.to_string(), end="\n\n")
     for note in result.notes:
         print(f"Note: {note}")

@@ -16,7 +16,7 @@ from mvpa_pairs.report.text.markdown import SIMULATED, as_markdown_text
 from mvpa_pairs.report.text.planned import planned_rows
 from mvpa_pairs.report.text.references import Citations
 from mvpa_pairs.rois.search_regions import SEARCH_REGIONS, regions_cut_from
-from mvpa_pairs.sessions import task_in_words, with_sessions_as_tasks
+from mvpa_pairs.sessions import POOLED_STEP, task_in_words, with_sessions_as_tasks
 from mvpa_pairs.stats.between_subjects import LINEAR_MODEL
 from mvpa_pairs.stats.comparisons import OTHER_ROIS
 from mvpa_pairs.stats.inference import ANOVA
@@ -67,6 +67,7 @@ def write_methods(results: Results, path: Path) -> None:
         planned=[row.effect for row in planned_rows(results)],
         alpha=wording.ALPHA,
         only_task=ONLY_TASK,
+        pooled_step=POOLED_STEP,
         unfinished_steps=UNFINISHED_STEPS,
     )
     write_text(_joined_lines(text), path)

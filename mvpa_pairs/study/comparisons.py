@@ -172,6 +172,12 @@ def _mistakes(
     known: dict[str, Collection[str]] = {"term": terms, "pair_type": [ALL_PAIRS, *config.design.pairs_by_type]}
     if config.input.task:
         known["task"] = config.input.task
+    if sessions := config.input.sessions:
+        known["session"] = sessions
+    elif planned.session:
+        yield refuse("names a session, but the sessions are pooled.", "List them under [input] sessions.")
+    if not planned.session and len(sessions) > 1:
+        yield _unnamed(name, "session", sessions)
     if planned.group and not (section and section.group):
         yield refuse("names a group, but there are none.", "Name their column with [participants] group.")
     elif participants:

@@ -9,6 +9,7 @@ from typing import Protocol
 from mvpa_pairs.errors import InputError, Problems, did_you_mean
 from mvpa_pairs.io.files_read import recording_reads
 from mvpa_pairs.io.run_names import natural_order, subject_label
+from mvpa_pairs.sessions import task_and_session
 from mvpa_pairs.study.analyses.catalogue import ANALYSES
 from mvpa_pairs.study.comparisons import check_comparisons, check_planned_names
 from mvpa_pairs.study.config.study import StudyConfig
@@ -80,7 +81,7 @@ def inspect_subject(dataset: Path, config: StudyConfig, subject: str) -> Subject
                 analysis.in_plan(plan, config)
         check_planned_names(plan, config)
     for task in [] if plan.problems else config.all_tasks:
-        if task not in plan.counts:
+        if all(task != task_and_session(name)[0] for name in plan.counts):
             plan.note(task, "task", "The subject has no usable runs of this task.")
     return plan
 

@@ -10,6 +10,7 @@ from mvpa_pairs.planning.assumptions import Assumptions
 from mvpa_pairs.planning.questions import ACROSS_GROUPS, ALPHA, ENOUGH, FINDS_EFFECT, NAMES_RULE, TELLS_SUM
 from mvpa_pairs.planning.typical import HAXBY
 from mvpa_pairs.report.text.markdown import as_markdown_text
+from mvpa_pairs.sessions import task_in_words
 from mvpa_pairs.version import __version__
 from mvpa_pairs.wording import count, listed
 
@@ -33,7 +34,9 @@ def _setting(table: pd.DataFrame, assumed: Assumptions) -> Iterator[str]:
         yield f"We assumed an ROI of {roi}{source}."
         yield "The structure of the noise was modelled on one subject of Haxby et al. (2001)."
         return
-    where = f" in {as_markdown_text(pilot.roi)}, task {as_markdown_text(pilot.task)}" if pilot.roi else ""
+    where = (
+        f" in {as_markdown_text(pilot.roi)}, {as_markdown_text(task_in_words(pilot.task or ''))}" if pilot.roi else ""
+    )
     yield (
         f"The signal and the noise were matched to a {'simulated ' * pilot.simulated}pilot of "
         f"{count(pilot.n_subjects, 'subject')} with {count(pilot.n_runs, 'run')}{where} ({roi})."

@@ -2,7 +2,7 @@
 
 import math
 import re
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
@@ -11,12 +11,14 @@ from mvpa_pairs.io.run_names import RUN_ENTITIES, canonical
 from mvpa_pairs.io.tabular.cells import column_key
 from mvpa_pairs.io.text import likeness, plain_code, two_spellings
 from mvpa_pairs.study.config.section import Names, Section
+from mvpa_pairs.wording import listed
 
 LABEL = "[0-9a-zA-Z+]+"
 OWN_LABEL = r"\w[\w+ -]*"
 """A lab's own tables and folders are not bound by BIDS."""
 
 _BETA_SOURCES = ("spm", "images", "table")
+_PLACEHOLDERS = ("{subject}", "{task}")
 
 
 def config_key(entity: str) -> str:
@@ -24,9 +26,9 @@ def config_key(entity: str) -> str:
     return {"space": "space", "res": "resolution"}.get(entity, f"entities.{entity}")
 
 
-def _known_placeholders(template: str) -> str:
-    if unknown := set(re.findall(r"\{[^{}]*\}", template)) - {"{subject}", "{task}"}:
-        raise ValueError(f"A path may hold {{subject}} and {{task}}, but not {min(unknown)}.")
+def _known_placeholders(known: tuple[str, ...], template: str) -> str:
+    if unknown := set(re.findall(r"\{[^{}]*\}", template)) - set(known):
+        raise ValueError(f"This path may hold {listed(known)}, but not {min(unknown)}.")
     return template
 
 
@@ -42,7 +44,10 @@ def _as_cells(values: Any) -> Any:
 Column = Annotated[str, Field(min_length=1)]
 Cells = Annotated[list[str], BeforeValidator(_as_cells), Field(min_length=1)]
 """One value of a column, or a list of them. Numbers, true and false need no quotes."""
-PathTemplate = Annotated[str, Field(min_length=1), AfterValidator(_known_placeholders)]
+PathTemplate = Annotated[str, Field(min_length=1), AfterValidator(partial(_known_placeholders, _PLACEHOLDERS))]
+BetasPath = Annotated[
+    str, Field(min_length=1), AfterValidator(partial(_known_placeholders, (*_PLACEHOLDERS, "{session}")))
+]
 Label = Annotated[str, BeforeValidator(_number_as_label)]
 
 
@@ -71,6 +76,7 @@ class MeshSection(Section):
 
 class InputSection(Section):
     task: Names = Field(default_factory=list)
+    sessions: list[Label] = Field(default_factory=list)
     derivatives: str | None = None
     space: str | None = None
     mesh: MeshSection | None = None
@@ -82,9 +88,9 @@ class InputSection(Section):
     repetition_time_s: float | None = Field(default=None, gt=0)
     rating_column: str | None = None
     fixations: PathTemplate | None = None
-    spm: PathTemplate | None = None
-    images: PathTemplate | None = None
-    table: PathTemplate | None = None
+    spm: BetasPath | None = None
+    images: BetasPath | None = None
+    table: BetasPath | None = None
     columns: ColumnsSection = ColumnsSection()
 
     @property
@@ -108,6 +114,14 @@ class InputSection(Section):
         if not all(task.strip() for task in tasks):
             raise ValueError("A task needs a name.")
         return list(dict.fromkeys(task.removeprefix("task-") for task in tasks))
+
+    @field_validator("sessions")
+    @classmethod
+    def _each_session_once(cls, sessions: list[str]) -> list[str]:
+        labels = [session.removeprefix("ses-") for session in sessions]
+        if not all(labels) or len(set(map(str.casefold, labels))) < len(labels):
+            raise ValueError("Each session needs a name of its own.")
+        return labels
 
     @field_validator("start_time_s", mode="before")
     @classmethod
@@ -136,6 +150,8 @@ class InputSection(Section):
             raise ValueError('Name the task, as in task = "oneback", or give one of spm, images and table.')
         if sources and "{task}" in getattr(self, sources[0]) and not self.task:
             raise ValueError(f"The path in {sources[0]} holds {{task}}, so task must name the tasks.")
+        if sources and "{session}" in getattr(self, sources[0]) and not self.sessions:
+            raise ValueError(f"The path in {sources[0]} holds {{session}}, so sessions must name the sessions.")
         if self.columns != ColumnsSection() and sources not in (["images"], ["table"]):
             raise ValueError(
                 "columns describes the table that images or table names. For events, use condition_column."

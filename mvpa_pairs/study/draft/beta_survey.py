@@ -43,9 +43,9 @@ def survey_betas(dataset: Path) -> Survey | None:
 def _survey_source(source: BetaSource) -> Survey:
     survey = Survey({source.location.key: source.location.template}, n_subjects=len(source.subjects()))
     for subject in source.subjects()[:MOST_SUBJECTS]:
-        for task, path in source.tasks(subject).items():
+        for task, paths in source.tasks(subject).items():
             by_run = defaultdict(set)
-            for run, condition in source.cells(source.listing(subject, task, path)):
+            for run, condition in source.cells(source.listing(subject, task, paths[""])):
                 by_run[run].add(condition)
             survey.tasks.setdefault(task, {})[subject] = list(by_run.values())
     return survey

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -16,6 +17,7 @@ from mvpa_pairs.io.betas.statistics import STATISTICS_NOTE, are_statistics
 from mvpa_pairs.io.run_names import RunName
 from mvpa_pairs.io.tabular.labelled_table import LabelledTable
 from mvpa_pairs.patterns import Patterns, packed
+from mvpa_pairs.sessions import task_and_session
 from mvpa_pairs.study.config.inputs import LABEL, OWN_LABEL
 from mvpa_pairs.study.config.study import StudyConfig
 from mvpa_pairs.study.plan import SubjectPlan, TaskPlan
@@ -30,6 +32,7 @@ from mvpa_pairs.study.sources.conditions import (
 )
 from mvpa_pairs.study.sources.paths import InputPath
 from mvpa_pairs.study.sources.run_choice import is_excluded, report_exclusions
+from mvpa_pairs.study.sources.session_choice import report_sessions, runs_by_session
 from mvpa_pairs.tables import ONLY_TASK
 
 # The labels of data that do not say whose they are, or of which task.
@@ -62,6 +65,8 @@ class BetaSource(ABC, Generic[Listing]):
         key = config.input.source
         self.location = InputPath(key, getattr(config.input, key), dataset, config.folder)
         self._named_tasks = config.recorded_tasks(config.input.task)
+        sessions = config.input.sessions if "{session}" in self.location.template else [""]
+        self._in_paths = list(product(self._named_tasks or [""], sessions))
 
     @abstractmethod
     def table(self, path: Path) -> LabelledTable | None:
@@ -87,9 +92,7 @@ class BetaSource(ABC, Generic[Listing]):
         return self._subjects
 
     def has_subject(self, label: str) -> bool:
-        if "{subject}" in self.location.template and any(
-            self.location.find(label, task) for task in self._named_tasks or [""]
-        ):
+        if "{subject}" in self.location.template and any(self.location.find(label, *each) for each in self._in_paths):
             return True
         return label in self._subjects
 
@@ -98,22 +101,22 @@ class BetaSource(ABC, Generic[Listing]):
             cause = f"Subject {label!r} has a label with other signs than letters, digits, spaces, _, - and +."
             raise InputError(cause, path=self.dataset, fix="Rename the subject, or add it to [exclude] subjects.")
 
-    def tasks(self, subject: str) -> dict[str, Path]:
-        """Where each task that the subject has is found."""
-        found = {}
-        for task in self._named_tasks or [""]:
-            if (path := self.location.find(subject, task)) is None:
+    def tasks(self, subject: str) -> dict[str, dict[str, Path]]:
+        """Where each task that the subject has is found, under the session in its path or else under ""."""
+        found: dict[str, dict[str, Path]] = {}
+        for task, session in self._in_paths:
+            if (path := self.location.find(subject, task, session)) is None:
                 continue
             table = self.table(path)
             self.location.check_tells_apart(self._named_tasks, table)
             for name in [task] if task else (table.tasks if table else []) or [ONLY_TASK]:
                 if table is None or len(table.rows(subject, name)):
-                    found[name] = path
+                    found.setdefault(name, {})[session] = path
         return found
 
     def no_data(self) -> InputError:
         cause = f"No subject has data of task {quoted_names(self._named_tasks)}."
-        return InputError(cause, path=self.dataset, fix="Check [input] task and the path.")
+        return InputError(cause, path=self.dataset, fix="Check the path, and the names under [input].")
 
     def check_together(self, subjects: list[str]) -> None:
         """Nothing: each subject's betas stand alone."""
@@ -125,7 +128,13 @@ class BetaSource(ABC, Generic[Listing]):
         parts = {
             task: found
             for task in self.config.input.task or recorded
-            if (found := {part: recorded[part] for part in self.config.parts_of(task) if part in recorded})
+            if (
+                found := {
+                    (part, session): path
+                    for part in self.config.parts_of(task)
+                    for session, path in recorded.get(part, {}).items()
+                }
+            )
         }
         paths = {task: next(iter(found.values())) for task, found in parts.items()}
         for task, path in paths.items():
@@ -136,12 +145,14 @@ class BetaSource(ABC, Generic[Listing]):
         if len(cells) == len(paths):
             runs = {task: {run for run, _ in cells[task]} for task in cells}
             report_exclusions(plan, self.config.exclude, runs, self.config.input.task or runs)
+            report_sessions(plan, self.config, runs)
             written = {name for task in cells for _, name in cells[task]}
             check_spelling(plan, written, ConditionNames(self.config), self.dataset)
         check_tasks_hold_pairs(plan, self.config)
-        for task in plan.counts:
+        for name in plan.counts:
+            task = task_and_session(name)[0]
             with plan.problems.collect():
-                if chosen := self._choose(plan, task, paths[task]):
+                if chosen := self._choose(plan, name, paths[task]):
                     plan.tasks.append(self.plan_task(plan, listings[task], chosen))
 
     def check_statistics(self, plan: SubjectPlan, task: str, findings: list[tuple[Path, str | None]]) -> None:
@@ -156,31 +167,41 @@ class BetaSource(ABC, Generic[Listing]):
                 folders = self.location.subject_folders
                 return sorted({*found, *(name for name in folders.subjects() if re.fullmatch(LABEL, name))})
             raise self.location.matches_nothing()
-        paths = {path for task in self._named_tasks or [""] if (path := self.location.find("", task))}
+        paths = {path for each in self._in_paths if (path := self.location.find("", *each))}
         if not paths:
             raise self.location.matches_nothing()
         tables = filter(None, map(self.table, sorted(paths)))
         return sorted({subject for table in tables for subject in table.subjects}) or [ONLY_SUBJECT]
 
-    def _listing_of_parts(self, subject: str, task: str, paths: dict[str, Path]) -> Listing:
-        listings = [self.listing(subject, part, path) for part, path in paths.items()]
-        if len(self.config.parts_of(task)) == 1:
+    def _listing_of_parts(self, subject: str, task: str, paths: dict[tuple[str, str], Path]) -> Listing:
+        """`paths` has each part of a merged task, and each session that has a path of its own."""
+        listings = [self.listing(subject, part, path) for (part, _), path in paths.items()]
+        places, is_merged = list(paths), len(self.config.parts_of(task)) > 1
+        if not is_merged and "{session}" not in self.location.template:
             return listings[0]
-        cells = [self.cells(listing) for listing in listings]
-        conditions = [name for of_part in cells for name in {name for _, name in of_part}]
+
+        def named(place: int, run: RunName) -> RunName:
+            part, session = places[place]
+            return replace(run, ses=run.ses or session, task=part if is_merged else "")
+
+        def together(run: RunName) -> RunName:
+            return RunName(run.ses if self.config.input.sessions else "")
+
+        cells = {(named(place, run), name) for place, each in enumerate(listings) for run, name in self.cells(each)}
+        runs = {run for run, _ in cells}
         # Tasks with one beta for each of their own conditions are together what one such task is: a single run.
-        as_one_run = all(len(dict(of_part)) == 1 for of_part in cells) and len(set(conditions)) == len(conditions)
-        names = list(paths)
-        return self.merge(
-            listings, lambda place, run: RunName() if as_one_run else replace(run, task=names[place]), paths[names[0]]
-        )
+        has_one_run_each = len({(together(run), run.task) for run in runs}) == len(runs)
+        if is_merged and has_one_run_each and len({(together(run), name) for run, name in cells}) == len(cells):
+            return self.merge(listings, lambda place, run: together(named(place, run)), paths[places[0]])
+        return self.merge(listings, named, paths[places[0]])
 
     def _count(self, plan: SubjectPlan, task: str, cells: list[tuple[RunName, str]], where: Path) -> None:
         names, by_run = ConditionNames(self.config), defaultdict(list)
         for run, condition in cells:
             by_run[run].append(names.rename(condition))
-        if kept := [run for run in sorted(by_run) if not is_excluded(self.config.exclude, plan.subject, task, run)]:
-            plan.counts[task] = count_conditions({run.label: by_run[run] for run in kept}, where)
+        kept = [run for run in sorted(by_run) if not is_excluded(self.config.exclude, plan.subject, task, run)]
+        for name, runs in runs_by_session(plan, self.config, task, kept).items():
+            plan.counts[name] = count_conditions({run.label: by_run[run] for run in runs}, where)
 
     def _choose(self, plan: SubjectPlan, task: str, where: Path) -> ChosenBetas | None:
         """Once every task is counted. None if nothing can be analysed, which is then among the plan's problems."""

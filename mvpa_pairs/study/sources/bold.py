@@ -48,6 +48,7 @@ from mvpa_pairs.study.sources.run_choice import (
 )
 from mvpa_pairs.study.sources.run_quality import note_spoilt_volumes
 from mvpa_pairs.study.sources.run_timing import check_start_time_fits_all
+from mvpa_pairs.study.sources.session_choice import report_sessions, runs_by_session
 from mvpa_pairs.study.sources.trials import count_trials, report_unused_marks
 
 
@@ -94,6 +95,7 @@ class BoldSource:
         checked = _check_runs(plan, files, config)
         scanned = {task: files.scanned_runs(config.parts_of(task)) for task in {*files.tasks, *config.all_tasks}}
         report_exclusions(plan, config.exclude, scanned, config.all_tasks)
+        report_sessions(plan, config, {task: scanned[task] for task in config.input.task})
         written = {name for runs in checked.values() for run in runs for name in run.written_names}
         check_spelling(plan, written, ConditionNames(config), self.dataset)
         report_unused_marks(plan, config.exclude)
@@ -172,12 +174,17 @@ class BoldSource:
 
 
 def _check_runs(plan: SubjectPlan, files: BidsSubject, config: StudyConfig) -> dict[str, list[CheckedRun]]:
-    """Every run that is kept, by task. Their problems, notes and counts are added to the plan."""
+    """Every run that is kept, by task and session. Their problems, notes and counts are added to the plan."""
     names, chosen = ConditionNames(config), choose_runs(files, config)
     checked = {}
     for task in config.all_tasks:
         note_unused_runs(plan, files, task, chosen.get(task, []), config)
-    for task, runs in chosen.items():
+    together = {
+        name: [run for run in runs if run.name in own]
+        for task, runs in chosen.items()
+        for name, own in runs_by_session(plan, config, task, (run.name for run in runs)).items()
+    }
+    for task, runs in together.items():
         plan.space = runs[0].bold.entities.get("space")
         checker = RunChecker(plan, config, names, task, files.by_fmriprep)
         if kept := checker.check(runs):

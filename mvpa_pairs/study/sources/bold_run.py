@@ -158,7 +158,7 @@ class RunChecker:
 
     @property
     def _is_localizer(self) -> bool:
-        return self.task not in self.config.input.task
+        return self.task == self.names.localizer
 
     def _open_bold(self, files: BoldRun) -> Image:
         image = open_image(files.bold.path)

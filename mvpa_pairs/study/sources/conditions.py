@@ -11,10 +11,13 @@ import pandas as pd
 
 from mvpa_pairs.errors import InputError, did_you_mean, first_few
 from mvpa_pairs.glm.event_logs import SET_ASIDE
+from mvpa_pairs.io.run_names import RunName
 from mvpa_pairs.io.text import likeness, plain_code
 from mvpa_pairs.limits import MAX_CONDITIONS, refuse_over
+from mvpa_pairs.sessions import task_and_session, task_in_words
 from mvpa_pairs.study.config.study import StudyConfig
 from mvpa_pairs.study.plan import SubjectPlan
+from mvpa_pairs.wording import sentence
 
 BASELINE_NAMES = re.compile(
     r"(fix(ation)?|rest|baseline|blank|null|iti|isi)([-_ ]?(cross|block|period|trial|ons))?", re.I
@@ -79,7 +82,11 @@ def analysed_conditions(
     in_any_task = {name for other, counts in plan.counts.items() if other != names.localizer for name in counts}
     wanted = sorted({*(names.designed or []), *filter(names.is_analysed, n_runs)})
     if elsewhere := [name for name in wanted if name not in n_runs and name in in_any_task]:
-        plan.note(task, "conditions", f"Shown only in another task: {quoted_names(elsewhere)}.")
+        plan.note(
+            task,
+            "conditions",
+            f"Shown only in another task{' or session' * bool(task_and_session(task)[1])}: {quoted_names(elsewhere)}.",
+        )
     # Names that were built from the events cannot be misspelt, and subjects may be given different displays.
     unseen = [name for name in wanted if name not in n_runs and name not in elsewhere and names.from_displays]
     if unseen:
@@ -87,13 +94,17 @@ def analysed_conditions(
     rare = [name for name in wanted if n_runs.get(name, 0) < least_runs and name not in (*elsewhere, *unseen)]
     analysed = [name for name in wanted if n_runs.get(name, 0) >= least_runs]
     if len(shown) < least_runs:
-        cause = f"Task {task} has only one usable run, but every condition must be in at least two."
-        plan.problems.add(InputError(cause, path=where, fix=f'[exclude] runs = ["sub-{plan.subject}_task-{task}"]'))
+        cause = sentence(f"{task_in_words(task)} has only one usable run, but every condition must be in at least two")
+        own, session = task_and_session(task)
+        runs = f"sub-{plan.subject}_{RunName(session, own).label}"
+        plan.problems.add(InputError(cause, path=where, fix=f'[exclude] runs = ["{runs}"]'))
     elif rare:
         others = {name: strangers if name not in n_runs else set(n_runs) for name in rare}
         plan.problems.add(_rare_conditions(task, shown, others, where))
     elif len(analysed) < 2:
-        cause = f"Task {task} has fewer than two conditions to analyse. It has {quoted_names(n_runs)}."
+        cause = sentence(
+            f"{task_in_words(task)} has fewer than two conditions to analyse. It has {quoted_names(n_runs)}"
+        )
         plan.problems.add(InputError(cause, path=where, fix="Check [input] condition_column and [exclude]."))
     return shown[analysed]
 
@@ -132,12 +143,16 @@ def check_spelling(plan: SubjectPlan, written: Collection[str], names: Condition
 
 def check_tasks_hold_pairs(plan: SubjectPlan, config: StudyConfig) -> None:
     """Refuse tasks that have a pair and its singles only between them: analysed alone, neither has a rule."""
-    shown = {task: set(counts) for task, counts in plan.counts.items() if task in (config.input.task or plan.counts)}
+    shown = {task: set(counts) for task, counts in plan.counts.items() if task != ConditionNames(config).localizer}
     whole = config.design.restricted_to
     if any(whole(names).pairs for names in shown.values()) or not whole(set().union(*shown.values())).pairs:
         return
+    if len({task_and_session(task)[0] for task in shown}) == 1:
+        cause = "The singles and the pairs are in different sessions, and each session is analysed alone."
+        plan.problems.add(InputError(cause, fix="Remove [input] sessions, so that they are pooled."))
+        return
     cause = f"The singles and the pairs are in different tasks ({', '.join(shown)}), and each task is analysed alone."
-    parts = _toml(config.recorded_tasks(shown))
+    parts = _toml(config.recorded_tasks(dict.fromkeys(task_and_session(task)[0] for task in shown)))
     fix = f'Merge them: write task = "both" under [input], and both = {parts} under [tasks].'
     plan.problems.add(InputError(cause, fix=fix))
 
@@ -175,7 +190,7 @@ def _rare_conditions(task: str, shown: pd.DataFrame, others: Mapping[str, Iterab
     if not set(others) & set(shown):
         lines.append(f"The runs have {quoted_names(shown.columns)}.")
     return InputError(
-        "\n    ".join([f"In task {task}, an analysed condition must be in at least two runs.", *lines]),
+        "\n    ".join([f"In {task_in_words(task)}, an analysed condition must be in at least two runs.", *lines]),
         path=where,
         fix="Rename it under [conditions], add the task that shows it under [tasks], "
         f"or leave it out with [exclude] conditions = {_toml(list(others))}",

@@ -10,10 +10,12 @@ import pandas as pd
 from mvpa_pairs.errors import InputError
 from mvpa_pairs.io.run_names import RunName
 from mvpa_pairs.io.tabular.fixations import FixationTable
+from mvpa_pairs.sessions import task_and_session
 from mvpa_pairs.study.config.study import StudyConfig
 from mvpa_pairs.study.plan import SubjectPlan
 from mvpa_pairs.study.sources.bold_run import CheckedRun
 from mvpa_pairs.study.sources.paths import InputPath, parsed_once
+from mvpa_pairs.wording import listed
 
 _LONGEST_TYPICAL_FIXATION_S = 30
 
@@ -39,7 +41,7 @@ def fixations_of(
     if (location := _location(dataset, config)) is None:
         return [None] * len(runs)
     by_run: dict[RunName, pd.DataFrame] = {}
-    path, parts = None, config.parts_of(task)
+    path, parts = None, config.parts_of(task_and_session(task)[0])
     for part in parts:
         if of_part := location.find(plan.subject, part):
             path = of_part
@@ -52,10 +54,12 @@ def fixations_of(
     # The table names only sessions and runs, which may be enough to tell the BOLD runs apart.
     names = [RunName(run.files.name.ses, run.files.name.task, run.files.name.run) for run in runs]
     found = [by_run.get(name) if names.count(name) == 1 else None for name in names]
-    if by_run and all(fixations is None for fixations in found):
-        cause = (
-            f"Its runs of task {task} are called as in {next(iter(by_run)).label}, the BOLD runs as in {runs[0].label}."
-        )
+    session = task_and_session(task)[1]
+    # One session may have been scanned without the tracker.
+    expected = [name for name in by_run if not session or name.ses == session or name.ses not in config.input.sessions]
+    if expected and all(fixations is None for fixations in found):
+        called = f"are called as in {expected[0].label}, the BOLD runs as in {runs[0].label}"
+        cause = f"Its runs of task {listed(parts)} {called}."
         raise InputError(cause, path=path, fix="Give the same session and run as the file names do.")
     for run, fixations in zip(runs, found, strict=True):
         if fixations is not None and (

@@ -24,7 +24,6 @@ from mvpa_pairs.study.sources.conditions import ConditionNames
 from mvpa_pairs.study.sources.measurement import Measurement
 from mvpa_pairs.study.sources.mesh_choice import choose_meshes
 from mvpa_pairs.study.sources.paths import parsed_once
-from mvpa_pairs.study.sources.run_choice import is_excluded
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ class _ImageSource(BetaSource[list[BetaImage]]):
         renamed = (replace(beta, condition=names.rename(beta.condition)) for beta in listing)
         needed = [beta for beta in renamed if beta.condition in chosen.conditions]
         for beta in needed:
-            if beta.remark and not is_excluded(self.config.exclude, plan.subject, chosen.task, beta.run):
+            if beta.remark and beta.run.label in plan.counts[chosen.task].index:
                 plan.note(chosen.task, "events", beta.remark, beta.run.label)
         images = OpenedBetas([beta for beta in needed if beta.is_usable and beta.run.label in chosen.shown.index])
         self.check_statistics(plan, chosen.task, images.statistics)

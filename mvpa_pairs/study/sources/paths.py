@@ -1,4 +1,4 @@
-"""Paths in [input], which may hold {subject} and {task}, and start from the dataset or from the config."""
+"""Paths in [input], which may hold {subject}, {task} and {session}, and start from the dataset or from the config."""
 
 import glob
 import os
@@ -14,6 +14,7 @@ from mvpa_pairs.io.tabular.labelled_table import LabelledTable
 from mvpa_pairs.io.text import require_file
 
 Parsed = TypeVar("Parsed")
+_PLACEHOLDERS = "{subject}|{task}|{session}"
 
 
 @dataclass(frozen=True)
@@ -23,26 +24,28 @@ class InputPath:
     dataset: Path
     config_folder: Path
 
-    def find(self, subject: str, task: str) -> Path | None:
-        """None if this subject or task has no such file."""
+    def find(self, subject: str, task: str, session: str = "") -> Path | None:
+        """None if this subject, task or session has no such file."""
         labels = (subject, f"sub-{subject}")
         candidates = [
-            user_path(top, self.template, subject=each, task=task) for top in self._folders for each in labels
+            user_path(top, self.template, subject=each, task=task, session=session)
+            for top in self._folders
+            for each in labels
         ]
         found = list({os.path.realpath(path): path for path in candidates[::-1] if os.path.lexists(path)}.values())
         if len(found) > 1:
             cause = f"[input] {self.key} could mean {found[1]} or {found[0]}."
             raise InputError(cause, fix="Give the full path.")
-        if not found and not re.search("{subject}|{task}", self.template):
+        if not found and not re.search(_PLACEHOLDERS, self.template):
             raise self.matches_nothing()
         return found[0] if found else None
 
     def subjects(self) -> list[str]:
         """The labels that stand for {subject} in existing paths."""
         template = user_path(Path(), self.template).as_posix()
-        first, *rest = re.escape(template).replace(r"\{task\}", "[^/]+").split(r"\{subject\}")
+        first, *rest = re.sub(r"\\{(task|session)\\}", "[^/]+", re.escape(template)).split(r"\{subject\}")
         pattern = re.compile(f"{first}(?P<subject>[^/]+?){'(?P=subject)'.join(rest)}")
-        wildcard = re.sub("{subject}|{task}", "*", glob.escape(template))
+        wildcard = re.sub(_PLACEHOLDERS, "*", glob.escape(template))
         names = [name for folder in self._folders for name in glob.glob(wildcard, root_dir=folder)]  # noqa: PTH207
         matches = (pattern.fullmatch(Path(name).as_posix()) for name in names)
         return sorted({match["subject"].removeprefix("sub-") for match in matches if match})

@@ -16,6 +16,7 @@ from mvpa_pairs.rois.search_regions import is_mni
 from mvpa_pairs.study.config.inputs import ExcludeSection, config_key
 from mvpa_pairs.study.config.study import StudyConfig
 from mvpa_pairs.study.plan import SubjectPlan
+from mvpa_pairs.study.sources.session_choice import is_in_sessions
 
 
 def choose_runs(files: BidsSubject, config: StudyConfig) -> dict[str, list[BoldRun]]:
@@ -24,7 +25,7 @@ def choose_runs(files: BidsSubject, config: StudyConfig) -> dict[str, list[BoldR
     chosen: dict[tuple[str, RunName], list[BidsFile]] = {}
     for task in config.all_tasks:
         variants = files.variants(config.parts_of(task))
-        kept = [run for run in variants if not is_excluded(config.exclude, files.subject, task, run)]
+        kept = [run for run in variants if _is_wanted(config, files.subject, task, run)]
         refuse_over(MAX_RUNS, len(kept), "runs", path=files.home, fix="Leave some out with [exclude] runs.")
         for run in kept:
             with problems.collect():
@@ -67,7 +68,7 @@ def note_unused_runs(
     unused = [
         name.label
         for name in files.scanned_runs(config.parts_of(task))
-        if name not in used and not is_excluded(config.exclude, plan.subject, task, name)
+        if name not in used and _is_wanted(config, plan.subject, task, name)
     ]
     if unused:
         plan.note(task, "runs", f"Left out, as they have no preprocessed BOLD of the chosen kind: {', '.join(unused)}.")
@@ -129,6 +130,10 @@ def check_same_preprocessing(dataset: Path, config: StudyConfig, subjects: list[
         raise InputError(
             f"The subjects were preprocessed differently: {cause}.", fix="Set [input] derivatives and space."
         )
+
+
+def _is_wanted(config: StudyConfig, subject: str, task: str, run: RunName) -> bool:
+    return is_in_sessions(config, task, run) and not is_excluded(config.exclude, subject, task, run)
 
 
 def is_excluded(exclude: ExcludeSection, subject: str, task: str, run: RunName) -> bool:

@@ -9,6 +9,7 @@ import pandas as pd
 from mvpa_pairs.errors import InputError
 from mvpa_pairs.patterns import Patterns
 from mvpa_pairs.screening.run_screening import RunScreening, leave_out, screen_runs
+from mvpa_pairs.sessions import task_in_words
 from mvpa_pairs.study.config.inputs import ExcludeSection
 from mvpa_pairs.study.plan import TaskPlan
 from mvpa_pairs.study.reuse.output import Output
@@ -44,6 +45,7 @@ class TaskQuality:
         overview: Output,
     ) -> None:
         self._task, self._exclude, self._overview = task, exclude, overview
+        self._in_words = task_in_words(task.task)
         self._shown = task.shown.to_numpy() if values is None else ~np.isnan(values[:, :, 0])
         self._used = self._shown.copy()
         runs = pd.DataFrame({"run": task.run_labels}).merge(task.quality, how="left", on="run").assign(**measured)
@@ -79,7 +81,7 @@ class TaskQuality:
         for runs, others, outvoted in found.dissents:
             if self._exclude.odd_runs and not outvoted:
                 raise InputError(
-                    f"In task {self._task.task}, {', '.join(self._labels(runs))} agree with each other, and so do "
+                    f"In {self._in_words}, {', '.join(self._labels(runs))} agree with each other, and so do "
                     f"{', '.join(self._labels(others))}, but the two sets disagree on how the conditions differ.",
                     fix=f"{_CHECK_THE_LABELS} If they truly differ, set [exclude] odd_runs = false.",
                 )
@@ -96,7 +98,7 @@ class TaskQuality:
         if rare.any():
             runs = np.flatnonzero((self._used != self._task.shown.to_numpy())[:, rare].any(axis=1))
             raise InputError(
-                f"In task {self._task.task}, the betas of {', '.join(self._labels(runs))} are spoilt, which leaves "
+                f"In {self._in_words}, the betas of {', '.join(self._labels(runs))} are spoilt, which leaves "
                 f"fewer than two runs of {quoted_names(np.array(self._task.conditions, object)[rare])}.",
                 fix="Repair those runs, or leave out the condition or the subject under [exclude].",
             )
