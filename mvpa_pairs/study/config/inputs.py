@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from mvpa_pairs.io.run_names import RUN_ENTITIES, canonical
+from mvpa_pairs.io.run_names import RUN_ENTITIES, canonical, entities_in
 from mvpa_pairs.io.tabular.cells import column_key
 from mvpa_pairs.io.text import likeness, plain_code, two_spellings
 from mvpa_pairs.study.config.section import Names, Section
@@ -179,7 +179,7 @@ class ExcludeSection(Section):
     @classmethod
     def _named_by_entities(cls, runs: list[str]) -> list[str]:
         for run in runs:
-            parts = _parts_of_run(run)
+            parts = entities_in(run)
             if not all(entity in ("sub", *RUN_ENTITIES) and re.fullmatch(OWN_LABEL, label) for entity, label in parts):
                 raise ValueError(f'Name {run!r} as in a file name: "sub-01_run-3", or "sub-01_ses-2_task-action".')
             if len(dict(parts)) < len(parts):
@@ -189,17 +189,11 @@ class ExcludeSection(Section):
     @cached_property
     def run_entities(self) -> dict[str, dict[str, str]]:
         """The entities of each entry of `runs`."""
-        return {run: {key: canonical(key, label) for key, label in _parts_of_run(run)} for run in self.runs}
+        return {run: {key: canonical(key, label) for key, label in entities_in(run)} for run in self.runs}
 
     def runs_of(self, subject: str) -> list[str]:
         """The entries of `runs` that name this subject, or none."""
         return [run for run, entities in self.run_entities.items() if entities.get("sub", subject) == subject]
-
-
-def _parts_of_run(run: str) -> list[tuple[str, str]]:
-    """(entity, label). An underscore starts a new entity only before an entity's name, as P_01 is a subject."""
-    parts = (part.partition("-") for part in re.split(f"_(?=(?:sub|{'|'.join(RUN_ENTITIES)})-)", run))
-    return [(entity, label) for entity, _, label in parts]
 
 
 class DisplaysSection(Section):
