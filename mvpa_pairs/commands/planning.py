@@ -89,7 +89,7 @@ def power(
         The true SD between subjects of the gain and of `term`, or of each term that is named. The default is that of
         the terms in which the pilot's subjects clearly differ or, without a pilot, 0.1.
     n_simulated : int
-        How many subjects to simulate for each number of runs. Four times as many halve the intervals.
+        How many subjects to simulate for each number of runs. Four times as many halve the simulation's error.
     seed : int
     n_jobs : int
         Cores to use, or -1 for all. The result does not depend on it.
@@ -100,8 +100,9 @@ def power(
     -------
     DataFrame
         A row for each number of `subjects` and `runs`. `names_rule`, `tells_sum_from_average` and, with a term,
-        `finds_effect` are shares of `n_studies` simulated studies. Each has its 95 % Monte Carlo interval in columns
-        that end in `_low` and `_high`. `attrs["assumptions"]` records what was simulated.
+        `finds_effect` are shares of `n_studies` simulated studies. Each has its 95 % interval, which covers
+        the luck of the pilot, in columns that end in `_low` and `_high`. `attrs["assumptions"]` records what was
+        simulated.
 
     Examples
     --------

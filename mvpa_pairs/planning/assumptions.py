@@ -31,6 +31,7 @@ class Assumptions:
     reliability: float
     pilot: PilotFacts | None
     seed: int
+    out_of_reach: tuple[str, ...]
 
     @classmethod
     def of(cls, cohort: Cohort, questions: Questions, pilot: PilotFacts | None, seed: int) -> Self:
@@ -47,6 +48,7 @@ class Assumptions:
             signal / (1 + signal),
             pilot and replace(pilot, n_subjects=len(cohort.voxels), n_runs=len(cohort.shown)),
             int(seed),
+            questions.out_of_reach,
         )
 
     def to_dict(self) -> dict[str, Any]:

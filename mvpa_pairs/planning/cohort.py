@@ -1,6 +1,6 @@
 """Simulated subjects with a given signal, whose noise in one run stays the same as runs are added."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -45,6 +45,10 @@ class Voxels:
         How strongly each voxel is tuned. Relative to the noise, its mean square is about 1.
     side : ndarray [voxel]
         −1 in the left hemisphere, +1 in the right, and 0 where that is not known.
+    preference : float
+        With one pair, the multiple of `level` by which the first single exceeds the second.
+    along_signal : ndarray [a condition's own | the run's baseline, direction], optional
+        The noise's variance along `level` and, with one pair, along the singles' difference.
     """
 
     factors: np.ndarray
@@ -56,6 +60,8 @@ class Voxels:
     level: np.ndarray
     tuning_sd: np.ndarray
     side: np.ndarray
+    preference: float = 0
+    along_signal: np.ndarray | None = None
 
     @cached_property
     def noise_variance(self) -> np.ndarray:
@@ -71,14 +77,20 @@ class Voxels:
         _carry_over(own, np.float32(self.smoothness))
         return normal[:, :n_factors] @ self.factors + own * self.own_sd
 
-    def noise(self, n_runs: int, are_pairs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """[run, condition, voxel]"""
-        scales = np.resize(rng.permutation(self.run_scales), n_runs)[:, None] * np.append(
-            np.where(are_pairs, self.pair_scale, 1), self.baseline_scale
-        )
-        noise = self.like_noise(scales.size, rng).reshape(*scales.shape, -1)
-        noise *= scales[:, :, None].astype(np.float32)
-        return noise[:, :-1] + noise[:, -1:]
+    def noise(
+        self, n_runs: int, are_pairs: np.ndarray, rng: np.random.Generator, singles: np.ndarray | None = None
+    ) -> np.ndarray:
+        """[run, condition, voxel]. Along the true `singles[single, voxel]`, it has the variance `along_signal`."""
+        of_runs = np.resize(rng.permutation(self.run_scales), n_runs)[:, None, None].astype(np.float32)
+        of_pairs, apart = np.where(are_pairs, self.pair_scale, 1), np.random.default_rng(rng.integers(2**63))
+        noise = self.like_noise(n_runs * (len(are_pairs) + 1), rng).reshape(n_runs, len(are_pairs) + 1, -1)
+        noise *= np.append(of_pairs, self.baseline_scale)[:, None].astype(np.float32)
+        if singles is not None and self.along_signal is not None:
+            axes = np.linalg.qr(np.transpose([self.level, singles[0] - singles[1]])).Q[:, : self.along_signal.shape[1]]
+            own, baseline = np.sqrt(self.along_signal[:, : axes.shape[1]])
+            wanted = apart.standard_normal((*noise.shape[:2], len(own))) * [*np.outer(of_pairs, own), baseline]
+            noise += ((wanted - noise @ axes) @ axes.T).astype(np.float32)
+        return of_runs * (noise[:, :-1] + noise[:, -1:])
 
 
 @dataclass(frozen=True)
@@ -100,6 +112,8 @@ class Cohort:
         The share of the signal that lies across the voxels as the noise does, so that whitening cannot bring it out.
     shown : ndarray
         bool[run, condition], in the order of `design.conditions`.
+    luck : ndarray [low | high, tuning | level], optional
+        The 95 % interval of the true power of each, as a multiple of what a pilot's few subjects showed.
     """
 
     design: PairDesign
@@ -108,6 +122,18 @@ class Cohort:
     between_singles: np.ndarray
     share_like_noise: float
     shown: np.ndarray
+    luck: np.ndarray | None = None
+
+    @property
+    def at_ends_of_luck(self) -> list["Cohort"]:
+        return [
+            replace(
+                self,
+                signal_to_noise=tuning * self.signal_to_noise,
+                voxels=[replace(each, level=np.sqrt(level) * each.level) for each in self.voxels],
+            )
+            for tuning, level in (() if self.luck is None else self.luck)
+        ]
 
     @property
     def n_voxels(self) -> int:
@@ -135,7 +161,8 @@ class SimulatedSubject:
         self._voxels, self._mixing = cohort.voxels[place], cohort.mixing[place] * np.sqrt(cohort.signal_to_noise[place])
         self._rule_seed = int(rng.integers(2**63))
         self._singles = self._draw_singles(rng)
-        self._noise = self._voxels.noise(len(shown), np.isin(design.conditions, list(design.pairs)), rng)
+        are_pairs = np.array([name in design.pairs for name in design.conditions])
+        self._noise = self._voxels.noise(len(shown), are_pairs, rng, self._singles)
         self._noise[~shown] = np.nan
 
     def patterns(self, rule: SubjectRule, noise: float = 1) -> Patterns:
@@ -159,7 +186,9 @@ class SimulatedSubject:
         )
 
     def _draw_singles(self, rng: np.random.Generator) -> np.ndarray:
-        return self._voxels.level + self._mixing @ self._tuning(len(self._mixing), rng)
+        singles = self._voxels.level + self._mixing @ self._tuning(len(self._mixing), rng)
+        singles[:2] += np.outer([0.5, -0.5], self._voxels.preference * self._voxels.level)
+        return singles
 
     def _tuning(self, count: int, rng: np.random.Generator) -> np.ndarray:
         voxels, share = self._voxels, self._cohort.share_like_noise

@@ -43,32 +43,56 @@ def forecast(
     batches = [StudyBatch(seed, number, size) for number in range(-(-n_simulated // size))]
     n_each = _STUDIES_IN_BATCH * size // _LEAST_BATCH
     # The longest tasks come first, so that no core is left with one at the end.
-    tasks = list(product(sorted(runs, reverse=True), batches))
-    counts = {n_runs: np.zeros((len(subjects), len(questions.outcomes)), int) for n_runs in runs}
+    cohorts = [cohort, *cohort.at_ends_of_luck]
+    # The first batch also serves at the ends of the pilot's luck, so that only the luck differs.
+    kinds = [(0, batch) for batch in batches] + [(end, batches[0]) for end in range(1, len(cohorts))]
+    tasks = [(n_runs, *kind) for n_runs, kind in product(sorted(runs, reverse=True), kinds)]
+    counts = {n_runs: list[np.ndarray]() for n_runs in runs}
     n_workers = min(usable_cores(n_jobs), -(-len(tasks) // _TASKS_WORTH_A_WORKER))
     if progress:
         progress(0, len(tasks))
-    count_outcomes = partial(_count, cohort, questions, subjects, n_each)
+    count_outcomes = partial(_count, cohorts, questions, subjects, n_each)
     for done, found in enumerate(map_processes(count_outcomes, tasks, n_workers)):
-        counts[tasks[done][0]] += found
+        counts[tasks[done][0]].append(found)
         if progress:
             progress(done + 1, len(tasks))
 
     rows, n_studies = [], n_each * len(batches)
     for (place, n_subjects), n_runs in product(enumerate(subjects), runs):
         row: dict[str, float] = {"subjects": n_subjects, "runs": n_runs}
-        for outcome, count in zip(questions.outcomes, counts[n_runs][place].tolist(), strict=True):
-            low, high = share_interval(count, n_studies, n_subjects, size * len(batches))
+        for outcome, found in zip(questions.outcomes, np.array(counts[n_runs])[:, place].T, strict=True):
+            count = int(found[: len(batches)].sum())
+            luck = _shifts(count / n_studies, found[0], found[len(batches) :], n_each)
+            low, high = share_interval(count, n_studies, n_subjects, size * len(batches), luck)
             row |= {outcome: count / n_studies, f"{outcome}_low": low, f"{outcome}_high": high}
         rows.append(row | {"n_studies": n_studies})
     return pd.DataFrame(rows)
 
 
+def _shifts(share: float, usual: int, at_ends: np.ndarray, n_studies: int) -> np.ndarray:
+    """[down, up]: on the probit scale, how far the ends of the pilot's luck move one batch's count from its `usual`.
+
+    A batch in which nearly all studies agree cannot show how far beyond that the whole `share` lies, so this is added.
+    """
+    from scipy.special import ndtri
+
+    counts = np.array([usual, *at_ends])
+    probits = ndtri((counts + 0.5) / (n_studies + 1))
+    if usual in (0, n_studies):
+        probits[counts == usual] = ndtri(np.clip(share, 0.001, 0.999))
+    return np.array([probits[0] - probits.min(), probits.max() - probits[0]])
+
+
 def _count(
-    cohort: Cohort, questions: Questions, subjects: Sequence[int], n_studies: int, task: tuple[int, StudyBatch]
+    cohorts: Sequence[Cohort],
+    questions: Questions,
+    subjects: Sequence[int],
+    n_studies: int,
+    task: tuple[int, int, StudyBatch],
 ) -> np.ndarray:
     """[number of subjects, outcome]: how many of the batch's studies have the outcome."""
-    n_runs, batch = task
+    n_runs, kind, batch = task
+    cohort = cohorts[kind]
     shown = cohort.runs(n_runs)
     first, second = (
         [

@@ -6,7 +6,7 @@ the whitening that the fit of the rule applies. Both are measured between indepe
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from mvpa_pairs.combination.corrected.voxel_noise import LEAST_NOISE, VoxelNoise
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.errors import NotEstimable
 from mvpa_pairs.patterns import Patterns
+from mvpa_pairs.planning.alignment import Alignment, measure_alignment, noise_along_signal, preferences
 from mvpa_pairs.planning.cohort import MOST_FACTORS, MOST_VOXELS, Cohort, Voxels
 from mvpa_pairs.planning.typical import HAXBY
 
@@ -22,6 +23,7 @@ _MOST_FOLDS = 24
 _MOST_RESIDUALS = 240
 _LEAST_TELLING_GAIN = 1.1
 """Where whitening does less than this, it cannot show how the signal lies."""
+_MOST_LOG_LUCK = 10
 _N_PROBES = 50
 _N_PARTS = 4
 """The residuals are divided into this many parts, to judge the factors on residuals that did not shape them."""
@@ -44,6 +46,7 @@ class PilotSubject:
         The variance of that estimate, summed over its elements.
     whitening_gains : ndarray
         What whitening would multiply a signal by that is independent between voxels, and one that is like noise.
+    alignment : Alignment
     """
 
     voxels: Voxels
@@ -52,6 +55,7 @@ class PilotSubject:
     whitened_signal: np.ndarray
     whitened_error: float
     whitening_gains: np.ndarray
+    alignment: Alignment
 
 
 def with_pairs_only(design: PairDesign) -> PairDesign:
@@ -86,7 +90,7 @@ def measure_subject(patterns: Patterns, design: PairDesign) -> PilotSubject:
     # Contrasts, unlike residuals, are independent of each other. Singles and pairs may lie in different runs.
     contrasts = [
         (helmert(len(runs)) @ np.tensordot(helmert(len(kind)), kind, axes=1)).reshape(-1, patterns.n_voxels)
-        for kind in (singles, pairs)
+        for kind in ([folds] if len(pairs) == 1 and shown.all() else [singles, pairs])
         if len(kind) > 1
     ]
     sizes = [np.sqrt(np.mean(rows**2)) for rows in contrasts]
@@ -117,14 +121,23 @@ def measure_subject(patterns: Patterns, design: PairDesign) -> PilotSubject:
         _tuning_sd(tuning, variance, level),
         patterns.space.hemispheres,
     )
-    signal, error = _whitened_signal(centred, _whitener(pairs))
+    together = folds if shown.all() else folds[:n_singles]
+    alignment = measure_alignment(together / sizes[0], n_singles, rows[_evenly(_MOST_RESIDUALS, len(rows))])
+    if _is_one_pair(design):
+        # Nothing is whitened, and what the singles differ by throughout the ROI is their preference.
+        signal = (np.eye(2) - 0.5) * alignment.signal[1] / 2 / np.sum(voxels.tuning_sd**2)
+        error, gains = 0.0, np.ones(2)
+    else:
+        signal, error = _whitened_signal(centred, _whitener(pairs))
+        gains = _whitening_gains(voxels, len(pairs), len(runs))
     return PilotSubject(
         voxels,
         patterns.shown[:, patterns.index(design.conditions)],
         float(np.mean(tuning / variance) * of_singles),
         signal * of_singles,
         float(error * of_singles**2),
-        _whitening_gains(voxels, len(pairs), len(runs)),
+        gains,
+        alignment,
     )
 
 
@@ -139,11 +152,60 @@ def cohort_like(subjects: Sequence[PilotSubject], design: PairDesign) -> Cohort:
     if raw > 0 and if_fine > _LEAST_TELLING_GAIN * if_coarse:
         share = float(np.clip((if_fine - whitened.mean() / raw) / (if_fine - if_coarse), 0, 1))
     signal = whitened / (gains @ [1 - share, share])
+    luck = _luck(signal, [subject.alignment for subject in subjects]) if len(subjects) > 1 else None
     # Raising the negative estimates to zero must not raise the mean.
     signal = signal.clip(0) * max(signal.mean(), 0) / max(signal.clip(0).mean(), LEAST_NOISE)
     shown = sorted((subject.shown for subject in subjects), key=np.sum)[len(subjects) // 2]
     shapes = _shapes(covariances, np.array([subject.whitened_error for subject in subjects]))
-    return Cohort(design, [subject.voxels for subject in subjects], signal, shapes, share, shown)
+    return Cohort(design, _aligned(subjects, _is_one_pair(design)), signal, shapes, share, shown, luck)
+
+
+def _luck(signal: np.ndarray, alignments: Sequence[Alignment]) -> np.ndarray:
+    """`Cohort.luck`, from how the subjects differ. The level counts as far as it stands out of the noise along it."""
+    from scipy.special import stdtrit
+
+    tuning, level, noise = (
+        each / max(abs(each.mean()), LEAST_NOISE)
+        for each in (signal, *np.transpose([[each.signal[0], each.noise[:, 0].sum()] for each in alignments]))
+    )
+    errors = np.std([tuning, 2 * level - noise], axis=1, ddof=1) / np.sqrt(len(signal))
+    of_tuning, of_level = stdtrit(len(signal) - 1, 0.975) * errors
+    of_level = np.exp(min(of_level, _MOST_LOG_LUCK))
+    return np.array([[max(1 - of_tuning, 0), 1 / of_level], [1 + of_tuning, of_level]])
+
+
+def _is_one_pair(design: PairDesign) -> bool:
+    return len(design.pairs) == 1 and len(design.single_names) == 2
+
+
+def _aligned(subjects: Sequence[PilotSubject], is_one_pair: bool) -> list[Voxels]:
+    """Their voxels, with as much noise along the signal as they have together."""
+    alignments = [subject.alignment for subject in subjects]
+    along = noise_along_signal(alignments)
+    if not is_one_pair:
+        return [replace(subject.voxels, along_signal=along[:, :1]) for subject in subjects]
+    # Nothing is whitened, so of the remaining noise it only matters how few dimensions it has.
+    concentration = np.mean([each.concentration[0] for each in alignments]) - np.sum(along[0] ** 2)
+    variances = [subject.voxels.noise_variance for subject in subjects]
+    total, n_voxels = np.mean([[each.sum(), len(each)] for each in variances], axis=0)
+    baseline = np.mean([subject.voxels.baseline_scale**2 for subject in subjects])
+    own_left, baseline_left = (total * np.array([1, baseline]) - along.sum(axis=1)) / max(n_voxels - 2, 1) * n_voxels
+    left = max(own_left / total, 0.1)
+    excess = max(concentration / left**2 - np.mean([each @ each for each in variances]), 0) * n_voxels / total**2
+    # With a negative correlation, those dimensions lie away from the mean response.
+    smoothness = -float(np.sqrt(excess / (excess + 2)))
+    return [
+        replace(
+            subject.voxels,
+            factors=subject.voxels.factors[:0],
+            own_sd=np.sqrt(left * variance).astype(np.float32),
+            baseline_scale=float(np.sqrt(max(baseline_left, 0) / (left * total))),
+            smoothness=smoothness,
+            preference=preference,
+            along_signal=along,
+        )
+        for subject, variance, preference in zip(subjects, variances, preferences(alignments), strict=True)
+    ]
 
 
 def _evenly(most: int, among: int) -> np.ndarray:

@@ -50,12 +50,15 @@ class Questions:
     effect : SoughtEffect, optional
     other_truth : SubjectRule, optional
         The truth in the other ROI, task or group, if the effect is a difference.
+    out_of_reach : tuple of str
+        The outcomes that this design cannot have, even without noise.
     """
 
     truth: SubjectRule
     names: tuple[str, ...]
     effect: SoughtEffect | None = None
     other_truth: SubjectRule | None = None
+    out_of_reach: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, cohort: Cohort, rule: Any, effect: SoughtEffect | None, subject_sd: Mapping[str, float]) -> Self:
@@ -90,7 +93,12 @@ class Questions:
             )
         if name is None and planted.sigma is None and planted.attention == 1:
             name = next((known for known, plain in RULES.items() if plain == planted.rule), None)
-        return cls(truth, (name,) if name else judge(ideal).rules, effect, other)
+        allowed = judge(ideal).rules
+        is_open = {
+            NAMES_RULE: len(allowed) > 1 and (name is not None or not ideal.has_asymmetry),
+            TELLS_SUM: {"sum", "average"} <= set(allowed),
+        }
+        return cls(truth, (name,) if name else allowed, effect, other, tuple(filter(is_open.get, is_open)))
 
     @property
     def outcomes(self) -> list[str]:

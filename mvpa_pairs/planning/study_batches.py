@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mvpa_pairs.combination.corrected.moments import Moments, measure_variants
 from mvpa_pairs.combination.corrected.pseudo_values import FEWEST_FOR_GROUP
@@ -48,15 +49,19 @@ def moments_of_variants(
     return [by_type[ALL_PAIRS] for by_type in measured]
 
 
-def share_interval(count: int, n_studies: int, n_subjects: int, n_simulated: int) -> tuple[float, float]:
-    """The 95 % Monte Carlo interval of `count` in `n_studies`, each of `n_subjects` among `n_simulated`.
+def share_interval(
+    count: int, n_studies: int, n_subjects: int, n_simulated: int, luck: ArrayLike = 0
+) -> tuple[float, float]:
+    """The 95 % interval of `count` in `n_studies`, each of `n_subjects` among `n_simulated`.
 
     An outcome turns on a statistic that is near normal across studies. The luck of the simulated subjects shifts it by
-    √(n_subjects / n_simulated) of its SD, so that error is added on the probit scale to the binomial one.
+    √(n_subjects / n_simulated) of its SD, so that error is added on the probit scale to the binomial one. So is
+    the `luck` of a pilot, which is how far it could lower and raise the share on that scale.
     """
     from scipy.special import betaincinv, ndtr, ndtri
 
     share = (count + 0.5) / (n_studies + 1)
     centre, binomial = ndtri(share), ndtri(betaincinv(count + 0.5, n_studies - count + 0.5, [0.025, 0.975]))
-    low, high = ndtr(centre + [-1, 1] * np.hypot(binomial - centre, _Z_95 * np.sqrt(n_subjects / n_simulated)))
+    monte_carlo = np.hypot(binomial - centre, _Z_95 * np.sqrt(n_subjects / n_simulated))
+    low, high = ndtr(centre + [-1, 1] * np.hypot(monte_carlo, luck))
     return float(low) * (count > 0), float(high) if count < n_studies else 1.0

@@ -6,13 +6,17 @@ import pytest
 
 import mvpa_pairs as mp
 from mvpa_pairs.cli import main
+from mvpa_pairs.combination.corrected.pooling import pool
+from mvpa_pairs.combination.corrected.terms import Term
 from mvpa_pairs.planning.pilot import cohort_like, measure_subject
-from mvpa_pairs.planning.study_batches import StudyBatch, share_interval
+from mvpa_pairs.planning.study_batches import StudyBatch, moments_for, share_interval
 from mvpa_pairs.planning.typical import typical_cohort
+from mvpa_pairs.report.text.grant_paragraph import grant_paragraph
 from mvpa_pairs.simulate.planted import SubjectRule
 
 FOUR = mp.PairDesign({a + b: (a, b) for a, b in combinations("abcd", 2)})
 CUED = mp.PairDesign({a + b: {"attended": a, "ignored": b} for a, b in ["ab", "ba", "ac", "ca", "bc", "cb"]})
+ONE_PAIR = mp.PairDesign({"person": ("face", "body")})
 CONFIG = '[input]\ntask = "t"\n[pairs]\n' + "".join(f'{a}{b} = ["{a}", "{b}"]\n' for a, b in combinations("abcd", 2))
 
 
@@ -91,6 +95,37 @@ def test_subjects_are_simulated_to_differ_as_the_pilots_do():
     gains = np.linspace(1, 2, 8)
     assert assumed_sd(gains) == pytest.approx({"gain": gains.std(ddof=1)}, abs=0.08)
     assert assumed_sd(np.ones(8)) == {}
+
+
+def one_pair_subjects(count, seed):
+    """Faces lead throughout the ROI, and most of the noise, and each run's baseline, move all voxels together."""
+    rng, subjects = np.random.default_rng(seed), []
+    for _ in range(count):
+        face, body = rng.normal([[1.6], [1]], 0.5, (2, 120))
+        shared = rng.normal(size=(6, 4, 5)) @ np.abs(rng.normal(0, 0.35, (5, 120))) + rng.normal(0, 0.7, (6, 4, 120))
+        noise = shared[:, :3] + shared[:, 3:]
+        subjects.append(mp.Patterns(np.array([face, body, (face + body) / 2]) + noise, ["face", "body", "person"]))
+    return subjects
+
+
+def test_with_one_pair_simulated_subjects_scatter_as_real_ones_do():
+    def scatter(subjects):
+        estimates = pool([moments_for(12, each, ONE_PAIR) for each in subjects], ONE_PAIR).estimates
+        return np.array([estimates[Term.named(name)].by_subject.std() for name in ("gain", "object_bias:face")])
+
+    cohort = cohort_like([measure_subject(each, ONE_PAIR) for each in one_pair_subjects(40, 1)], ONE_PAIR)
+    assert scatter(simulated_from(cohort, 6, 150)) / scatter(one_pair_subjects(150, 0)) == pytest.approx(1.05, abs=0.2)
+
+
+def test_the_paragraph_covers_the_luck_of_a_small_pilot_and_leaves_out_what_one_pair_cannot_show():
+    options = {"subjects": 8, "runs": 6, "term": "object_bias:face", "effect": 0.4, "n_simulated": 100, "n_jobs": 1}
+    few, many = (mp.power(ONE_PAIR, one_pair_subjects(count, 2), **options) for count in (3, 40))
+    assert (few.finds_effect_high - few.finds_effect_low).item() > (
+        many.finds_effect_high - many.finds_effect_low
+    ).item() + 0.1
+    paragraph = grant_paragraph(few, few.attrs["assumptions"])
+    assert "told a sum from an average" in paragraph and "in so few subjects" in paragraph
+    assert "named the true rule" not in paragraph
 
 
 def test_a_pilot_of_pure_noise_promises_nothing():

@@ -21,7 +21,7 @@ _TITLES = {
 
 @style()
 def plot_power(table: pd.DataFrame, ax: Axes | None = None) -> Figure:
-    """The percentage of simulated studies that answer each question, with 95 % Monte Carlo intervals.
+    """The percentage of simulated studies that answer each question, with 95 % intervals.
 
     Parameters
     ----------
