@@ -92,7 +92,7 @@ def test_subjects_are_simulated_to_differ_as_the_pilots_do():
         pilot = [mp.simulate_patterns(FOUR, (gain / 2, gain / 2), seed=s, **settings) for s, gain in enumerate(gains)]
         return mp.power(FOUR, pilot, subjects=5, runs=3, n_simulated=10).attrs["assumptions"].subject_sd
 
-    gains = np.linspace(1, 2, 8)
+    gains = np.linspace(1, 2, 16)
     assert assumed_sd(gains) == pytest.approx({"gain": gains.std(ddof=1)}, abs=0.08)
     assert assumed_sd(np.ones(8)) == {}
 

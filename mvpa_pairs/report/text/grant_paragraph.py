@@ -54,6 +54,7 @@ def _truth(assumed: Assumptions) -> Iterator[str]:
 
 def _findings(table: pd.DataFrame, assumed: Assumptions) -> Iterator[str]:
     goals = {NAMES_RULE: "named the true rule and no other", TELLS_SUM: "told a sum from an average"}
+    goals = {outcome: goal for outcome, goal in goals.items() if outcome not in assumed.out_of_reach}
     each = ""
     if effect := assumed.effect:
         what = f"a true {_label(effect.term)} of {effect.size:g}"
@@ -68,11 +69,16 @@ def _findings(table: pd.DataFrame, assumed: Assumptions) -> Iterator[str]:
         enough = by_cost[by_cost[outcome] >= ENOUGH]
         row = enough.iloc[0] if len(enough) else by_cost.iloc[-1]
         size = f"{count(int(row.subjects), 'subject')}{each} and {count(int(row.runs), 'run')}"
-        interval = (
-            "95% Monte Carlo interval " * (place == 0) + f"{row[f'{outcome}_low']:.0%} to {row[f'{outcome}_high']:.0%}"
-        )
+        interval = "95% interval " * (place == 0) + f"{row[f'{outcome}_low']:.0%} to {row[f'{outcome}_high']:.0%}"
         short = "" if len(enough) else f", and no size that we tried reached {ENOUGH:.0%}"
         yield f"With {size}, {row[outcome]:.0%} of studies ({interval}) {goal}{short}."
+    if not goals:
+        yield "No study with this design can name the rule, or tell a sum from an average."
+    elif assumed.pilot and assumed.pilot.n_subjects > 1:
+        yield "Intervals cover the error of the simulation, and that of measuring the signal in so few subjects."
+    else:
+        doubt = "how far others may differ from the pilot's one subject" if assumed.pilot else "that of our assumptions"
+        yield f"Intervals cover the error of the simulation, but not {doubt}."
 
 
 def _label(term: str) -> str:
