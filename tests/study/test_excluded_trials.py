@@ -4,6 +4,7 @@ import pytest
 
 import mvpa_pairs as mp
 from mvpa_pairs.report.methods import write_methods
+from tests.io.bids_builder import write
 from tests.study.planted_study import NAMES, SETTINGS, PlantedStudy
 
 ERRORS = {"trials": {"correct": [0]}}
@@ -65,6 +66,29 @@ def test_a_trial_cannot_be_taken_out_of_its_block(study):
         trials = [blocks.assign(onset=blocks.onset + lag, duration=1, correct=np.sign(lag)) for lag in range(0, 10, 2)]
         study.add_run(run, blocks, pd.concat([blocks, *trials]))
     with pytest.raises(mp.InputError, match="modelled as a whole"):
+        study.run(exclude=ERRORS)
+
+
+@pytest.mark.parametrize("source", ["images", "table"])
+def test_trial_wise_betas_are_averaged_without_the_errors(study, source):
+    """A run has three trials of a condition. Two miss the truth by opposite amounts. The third may be an error."""
+    betas, truth = study.betas(9), np.array(list(study.truth.values()))
+    betas += np.tile([1, -1, 0], 3)[:, None, None] * truth[::-1]
+    betas[2::3, 1] *= 4
+    study.add_betas(source, {"01": betas})
+    rows = pd.read_csv(study.data / "betas.tsv", sep="\t")
+    rows = rows.assign(run=(rows.run + 2) // 3, trial=rows.run, correct=rows.eval("run % 3 > 0 or condition != 'both'"))
+    write(study.data / "betas.tsv", rows.drop(columns="subject"))
+    study.run(None, exclude={"trials": {"correct": False}}).assert_planted()
+    assert study.table("trials").query("condition == 'both'").n_excluded.tolist() == [1, 1, 1]
+    assert "3 of the 27 trials" in methods(study) and "trial-wise betas were averaged" in methods(study)
+    assert study.run().responses[1] == pytest.approx(2, abs=0.05)
+
+
+def test_betas_of_whole_runs_have_no_trials(study):
+    study.add_betas("table", {"01": study.betas(2)})
+    assert "trial" not in methods(study.run(None)).split("## Regions")[0]
+    with pytest.raises(mp.InputError, match="no column names a trial"):
         study.run(exclude=ERRORS)
 
 

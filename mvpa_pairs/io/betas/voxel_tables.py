@@ -120,7 +120,8 @@ def load_voxel_table(
     Parameters
     ----------
     path : path
-        A long table, or one with a column for each condition. A table with no runs gives one run.
+        A long table, or one with a column for each condition. A table with no runs gives one run. If a long table has a
+        column trial, the trials of each run and condition are averaged.
     subject, task : str, optional
         Needed where the table has several.
     columns : dict, optional
@@ -150,7 +151,7 @@ class VoxelTable(LabelledTable):
     """`conditions` are names that are known to be conditions, as the config's are."""
 
     def __init__(self, path: Path, named: Columns | None, conditions: Collection[str] = ()) -> None:
-        super().__init__(path, ["roi", "hemisphere", "voxel", "condition", "value"], named, conditions)
+        super().__init__(path, ["roi", "hemisphere", "voxel", "condition", "trial", "value"], named, conditions)
         self.columns["roi"] += self.columns.pop("hemisphere")
         # Coordinates name the voxels where no index does. Beside an index they are not conditions.
         coordinates = self._coordinates(conditions)
@@ -161,6 +162,7 @@ class VoxelTable(LabelledTable):
             self.require("condition")
             value_columns = {"": self.require("value")[0]}
         else:
+            self.columns["trial"] = []
             value_columns = self._condition_columns(conditions)
         # Only a voxel's label, never the order of the rows, says that two rows are of the same voxel.
         if self._is_long or self.columns["run"] or self.columns["session"]:
@@ -205,14 +207,20 @@ class VoxelTable(LabelledTable):
         voxel, labels = pd.factorize(self.labels("voxel")[rows] if self.columns["voxel"] else rows, sort=True)
         full_shape = (*shape, voxel.max() + 1)
         cell = np.ravel_multi_index((run, condition[:, 0], voxel), full_shape)
-        if lines := self.repeated(rows, cell):
+        trial = pd.factorize(self.labels("trial")[rows])[0] if self.columns["trial"] else 0
+        if lines := self.repeated(rows, cell + trial * np.prod(full_shape)):
             cause = f"{lines} have the same subject, task, ROI, run, condition and voxel."
-            raise InputError(cause, path=self.path, fix="Name the column that tells them apart in [input.columns].")
+            fix = "Name the column that tells them apart in [input.columns]. To average trials, add a column trial."
+            raise InputError(cause, path=self.path, fix=fix)
         if np.prod(full_shape) > _MOST_CELLS_PER_VALUE * condition.size + 1_000_000:
             cause = f"The labels in {', '.join(self.columns['voxel'])} do not recur in the runs and conditions."
             raise InputError(cause, path=self.path, fix="Give a voxel the same label in all of its rows.")
         values = np.full(full_shape, np.nan)
-        values[run[:, None], condition, voxel[:, None]] = self._values[rows]
+        if self.columns["trial"]:
+            means = pd.Series(self._values[rows, 0]).groupby(cell).mean()
+            values.flat[means.index.to_numpy()] = means.to_numpy()
+        else:
+            values[run[:, None], condition, voxel[:, None]] = self._values[rows]
         return values, pd.Index(labels)
 
     def _coordinates(self, conditions: Collection[str]) -> list[str]:
@@ -257,7 +265,7 @@ class VoxelTable(LabelledTable):
     def _refuse_unknown_groups(self, value_columns: Collection[str]) -> None:
         """A column that splits an ROI's rows may be the subject or the run, whose rows must not pass for voxels."""
         for name in (name for name in self._spare_columns() if name not in value_columns):
-            groups = [self.labels(role) for role in ("subject", "task", "session", "run", "roi", "condition")]
+            groups = [self.labels(role) for role in ("subject", "task", "session", "run", "roi", "condition", "trial")]
             cells = pd.Series(self.table.text(name))
             if cells.groupby(groups).nunique().max() > 1 and not self._counts_rows(name):
                 raise InputError(

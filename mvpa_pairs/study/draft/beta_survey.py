@@ -45,7 +45,7 @@ def _survey_source(source: BetaSource) -> Survey:
     for subject in source.subjects()[:MOST_SUBJECTS]:
         for task, paths in source.tasks(subject).items():
             by_run = defaultdict(set)
-            for run, condition in source.cells(source.listing(subject, task, paths[""])):
+            for run, condition in source.cells(source.listing(paths[""], source.rows(subject, task, paths[""]))):
                 by_run[run].add(condition)
             survey.tasks.setdefault(task, {})[subject] = list(by_run.values())
     return survey

@@ -10,6 +10,7 @@ from itertools import product
 from pathlib import Path
 from typing import Generic, TypeVar
 
+import numpy as np
 import pandas as pd
 
 from mvpa_pairs.errors import InputError
@@ -33,6 +34,7 @@ from mvpa_pairs.study.sources.conditions import (
 from mvpa_pairs.study.sources.paths import InputPath
 from mvpa_pairs.study.sources.run_choice import is_excluded, report_exclusions
 from mvpa_pairs.study.sources.session_choice import report_sessions, runs_by_session
+from mvpa_pairs.study.sources.trials import Trial, count_trials, report_unused_marks, without_excluded_betas
 from mvpa_pairs.tables import ONLY_TASK
 
 # The labels of data that do not say whose they are, or of which task.
@@ -73,8 +75,8 @@ class BetaSource(ABC, Generic[Listing]):
         """The table at `path`, if this kind of source has one. It may hold several subjects and tasks."""
 
     @abstractmethod
-    def listing(self, subject: str, task: str, path: Path) -> Listing:
-        """The subject's betas of this task."""
+    def listing(self, path: Path, rows: np.ndarray) -> Listing:
+        """The betas at `path`: those in these rows, if it is a table."""
 
     @abstractmethod
     def cells(self, listing: Listing) -> list[tuple[RunName, str]]:
@@ -114,6 +116,10 @@ class BetaSource(ABC, Generic[Listing]):
                     found.setdefault(name, {})[session] = path
         return found
 
+    def rows(self, subject: str, task: str, path: Path) -> np.ndarray:
+        """The subject's rows of this task, if `path` is a table."""
+        return table.rows(subject, task) if (table := self.table(path)) else np.empty(0, np.intp)
+
     def no_data(self) -> InputError:
         cause = f"No subject has data of task {quoted_names(self._named_tasks)}."
         return InputError(cause, path=self.dataset, fix="Check the path, and the names under [input].")
@@ -122,7 +128,7 @@ class BetaSource(ABC, Generic[Listing]):
         """Nothing: each subject's betas stand alone."""
 
     def plan(self, plan: SubjectPlan) -> None:
-        recorded, listings, cells = self.tasks(plan.subject), {}, {}
+        recorded, listings, trials, cells = self.tasks(plan.subject), {}, {}, {}
         if not recorded and not self.config.input.task:
             plan.note("", "task", f"The subject has no betas at {self.location.template}.")
         parts = {
@@ -139,13 +145,14 @@ class BetaSource(ABC, Generic[Listing]):
         paths = {task: next(iter(found.values())) for task, found in parts.items()}
         for task, path in paths.items():
             with plan.problems.collect():
-                listings[task] = self._listing_of_parts(plan.subject, task, parts[task])
+                listings[task], trials[task] = self._listing_of_parts(plan, task, parts[task])
                 cells[task] = self.cells(listings[task])
                 self._count(plan, task, cells[task], path)
         if len(cells) == len(paths):
             runs = {task: {run for run, _ in cells[task]} for task in cells}
             report_exclusions(plan, self.config.exclude, runs, self.config.input.task or runs)
             report_sessions(plan, self.config, runs)
+            report_unused_marks(plan, self.config.exclude)
             written = {name for task in cells for _, name in cells[task]}
             check_spelling(plan, written, ConditionNames(self.config), self.dataset)
         check_tasks_hold_pairs(plan, self.config)
@@ -153,7 +160,10 @@ class BetaSource(ABC, Generic[Listing]):
             task = task_and_session(name)[0]
             with plan.problems.collect():
                 if chosen := self._choose(plan, name, paths[task]):
-                    plan.tasks.append(self.plan_task(plan, listings[task], chosen))
+                    counts = count_trials(
+                        ((run.label, *trial) for run, trial in trials[task]), set(chosen.shown.columns)
+                    )
+                    plan.tasks.append(replace(self.plan_task(plan, listings[task], chosen), trials=counts))
 
     def check_statistics(self, plan: SubjectPlan, task: str, findings: list[tuple[Path, str | None]]) -> None:
         """Only a study without pairs may analyse statistics."""
@@ -173,12 +183,20 @@ class BetaSource(ABC, Generic[Listing]):
         tables = filter(None, map(self.table, sorted(paths)))
         return sorted({subject for table in tables for subject in table.subjects}) or [ONLY_SUBJECT]
 
-    def _listing_of_parts(self, subject: str, task: str, paths: dict[tuple[str, str], Path]) -> Listing:
+    def _listing_of_parts(
+        self, plan: SubjectPlan, task: str, paths: dict[tuple[str, str], Path]
+    ) -> tuple[Listing, list[Trial]]:
         """`paths` has each part of a merged task, and each session that has a path of its own."""
-        listings = [self.listing(subject, part, path) for (part, _), path in paths.items()]
+        listings, trials, names = [], [], ConditionNames(self.config)
+        for (part, _), path in paths.items():
+            rows, of_part = self.rows(plan.subject, part, path), list[Trial]()
+            if table := self.table(path):
+                rows, of_part = without_excluded_betas(plan, task, table, rows, names, self.config.exclude)
+            listings.append(self.listing(path, rows))
+            trials.append(of_part)
         places, is_merged = list(paths), len(self.config.parts_of(task)) > 1
         if not is_merged and "{session}" not in self.location.template:
-            return listings[0]
+            return listings[0], trials[0]
 
         def named(place: int, run: RunName) -> RunName:
             part, session = places[place]
@@ -191,9 +209,13 @@ class BetaSource(ABC, Generic[Listing]):
         runs = {run for run, _ in cells}
         # Tasks with one beta for each of their own conditions are together what one such task is: a single run.
         has_one_run_each = len({(together(run), run.task) for run in runs}) == len(runs)
-        if is_merged and has_one_run_each and len({(together(run), name) for run, name in cells}) == len(cells):
-            return self.merge(listings, lambda place, run: together(named(place, run)), paths[places[0]])
-        return self.merge(listings, named, paths[places[0]])
+        as_one = is_merged and has_one_run_each and len({(together(run), name) for run, name in cells}) == len(cells)
+
+        def rename(place: int, run: RunName) -> RunName:
+            return together(named(place, run)) if as_one else named(place, run)
+
+        renamed = [(rename(place, run), trial) for place, of_part in enumerate(trials) for run, trial in of_part]
+        return self.merge(listings, rename, paths[places[0]]), renamed
 
     def _count(self, plan: SubjectPlan, task: str, cells: list[tuple[RunName, str]], where: Path) -> None:
         names, by_run = ConditionNames(self.config), defaultdict(list)

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from mvpa_pairs.io.betas.beta_images import BetaImage, OpenedBetas, listed_images, read_image_table
 from mvpa_pairs.io.betas.circular_t_maps import refuse_circular_t_maps
 from mvpa_pairs.io.betas.origins import common_placement
@@ -73,7 +75,7 @@ class SpmSource(_ImageSource):
     def table(self, path: Path) -> None:
         return None
 
-    def listing(self, subject: str, task: str, path: Path) -> list[BetaImage]:
+    def listing(self, path: Path, rows: np.ndarray) -> list[BetaImage]:
         return spm_betas(path)
 
 
@@ -84,9 +86,8 @@ class ImageTableSource(_ImageSource):
         columns = self.config.input.columns.model_dump()
         return parsed_once("images", path, str(columns), partial(read_image_table, path, columns))
 
-    def listing(self, subject: str, task: str, path: Path) -> list[BetaImage]:
-        table = self.table(path)
-        return listed_images(table, table.rows(subject, task), self.dataset)
+    def listing(self, path: Path, rows: np.ndarray) -> list[BetaImage]:
+        return listed_images(self.table(path), rows, self.dataset)
 
 
 def _in_rois(task: ImageTask, measurement: Measurement) -> Iterator[RoiData]:

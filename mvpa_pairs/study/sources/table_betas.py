@@ -34,9 +34,8 @@ class VoxelTableSource(BetaSource[VoxelValues]):
         columns, known = self.config.input.columns.model_dump(), sorted(ConditionNames(self.config).known)
         return parsed_once("voxels", path, str([columns, known]), partial(VoxelTable, path, columns, known))
 
-    def listing(self, subject: str, task: str, path: Path) -> VoxelValues:
-        table = self.table(path)
-        return table.values(table.rows(subject, task))
+    def listing(self, path: Path, rows: np.ndarray) -> VoxelValues:
+        return self.table(path).values(rows)
 
     def cells(self, listing: VoxelValues) -> list[tuple[RunName, str]]:
         places = zip(*listing.shown.nonzero(), strict=True)

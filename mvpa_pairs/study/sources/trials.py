@@ -6,9 +6,15 @@ import numpy as np
 import pandas as pd
 
 from mvpa_pairs.errors import InputError
-from mvpa_pairs.io.tabular.cells import Table
+from mvpa_pairs.io.run_names import RunName
+from mvpa_pairs.io.tabular.cells import Table, distinct_rows
+from mvpa_pairs.io.tabular.labelled_table import LabelledTable
 from mvpa_pairs.study.config.inputs import ExcludeSection
 from mvpa_pairs.study.plan import SubjectPlan
+from mvpa_pairs.study.sources.conditions import ConditionNames
+
+Trial = tuple[RunName, tuple[str, bool]]
+"""Its run, with its condition's new name and whether it is excluded."""
 
 
 def excluded_rows(
@@ -25,6 +31,30 @@ def excluded_rows(
             if found.any():
                 plan.trial_marks.add((column, value))
     return excluded
+
+
+def without_excluded_betas(
+    plan: SubjectPlan, task: str, table: LabelledTable, rows: np.ndarray, names: ConditionNames, exclude: ExcludeSection
+) -> tuple[np.ndarray, list[Trial]]:
+    """Those of the `rows` of a table of betas that are kept, and all of their trials if the betas are trial-wise."""
+    if not table.columns["trial"]:
+        if exclude.trials:
+            fix = "Give each trial's beta a row, with the columns condition and trial."
+            raise InputError(
+                "[exclude] trials needs trial-wise betas, but no column names a trial.", path=table.path, fix=fix
+            )
+        return rows, []
+    runs, run_of_row = table.runs(rows)
+    trial_of_row, trials = distinct_rows([run_of_row, table.labels("condition")[rows], table.labels("trial")[rows]])
+    conditions = [names.rename(name) for _, name, _ in trials]
+    excluded = np.zeros(len(trials), bool)
+    if exclude.trials:
+        is_trial = np.array(list(map(names.is_analysed, conditions)))[trial_of_row]
+        excluded[trial_of_row[excluded_rows(plan, task, table.table.rows(rows.tolist()), is_trial, exclude)]] = True
+    if excluded.all():
+        raise InputError("[exclude] trials leaves out every trial.", path=table.path, fix="Name the values of errors.")
+    found = zip(trials, conditions, excluded.tolist(), strict=True)
+    return rows[~excluded[trial_of_row]], [(runs[int(run)], (name, out)) for (run, _, _), name, out in found]
 
 
 def report_unused_marks(plan: SubjectPlan, exclude: ExcludeSection) -> None:
