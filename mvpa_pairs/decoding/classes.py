@@ -70,8 +70,10 @@ class Classes:
 
     Attributes
     ----------
-    listed, names
-        The classes as they were given, and in alphabetical order, which numbers them here.
+    trained
+        The conditions that train each class, in the order given.
+    names
+        The classes in sorted order, which numbers them here.
     patterns
         Only the conditions that train or test.
     class_of
@@ -89,7 +91,7 @@ class Classes:
     ) -> None:
         require_type(patterns, Patterns)
         sides = checked_classes(train, test)
-        self.listed, self.names = list(sides[0]), sorted(sides[0])
+        self.trained, self.names = sides[0], sorted(sides[0])
         used = np.unique(patterns.index(name for side in sides for names in side.values() for name in names))
         self.patterns = patterns.select([patterns.conditions[place] for place in used])
         refuse_over(MAX_CLASSIFIED_PATTERNS, int(self.patterns.shown.sum()), "patterns to classify")

@@ -1,6 +1,7 @@
 """Decoding of several classes in one region, and its permutation test."""
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,8 @@ from mvpa_pairs.decoding.arguments import check_permutations
 from mvpa_pairs.decoding.classes import Classes, ClassesLike
 from mvpa_pairs.decoding.classifiers import Classifier, ClassifierName, classifier_named
 from mvpa_pairs.decoding.roi import region_gram
+from mvpa_pairs.decoding.splits import LEAVE_ONE_RUN_OUT
+from mvpa_pairs.errors import NotEstimable
 from mvpa_pairs.patterns import Patterns
 
 _PRODUCTS_AT_ONCE, _MOST_PERMUTATIONS_AT_ONCE = 2_000_000, 32
@@ -29,8 +32,8 @@ class Classification:
     confusion : pandas.DataFrame
         A row for each true class and a column for each predicted one. The shares in a row add up to 1.
     p : float
-        The one-sided p of the accuracy. It is NaN without permutations, or if fewer than two runs hold conditions of
-        different classes to exchange.
+        The one-sided p of the accuracy. It is NaN without permutations, or if fewer than two runs hold different
+        classes to exchange, among the training conditions or among the test conditions.
     test_runs : int
         The most runs that were averaged into one test pattern.
 
@@ -88,8 +91,8 @@ def classify(
     classifier : "svm" or "correlation"
         As for `decode`.
     n_permutations : int
-        How often to permute the conditions within each run. Where `test` has other conditions than `train`, each of
-        the two is permuted in a test of its own, and p is the larger.
+        How often to permute the test conditions within each run. Where these are not the training conditions, p is
+        no lower than that of the training conditions' own accuracy, leaving one run out.
     seed : int
         Chooses the permutations.
     n_jobs : int
@@ -113,12 +116,21 @@ def classify(
         gram = region_gram(chosen, classes.batch)
         (shares,) = classes.confusions(chosen, gram).round(12)
     accuracy, p = round(float(shares.diagonal().mean()), 12), np.nan
-    if n_permutations:
-        # Information that carries over must be in both. A test of one alone would pass when only the other has some.
-        sides = classes.class_of[:1] if np.array_equal(*(classes.class_of >= 0)) else classes.class_of
-        rng = np.random.default_rng(seed)
-        p = np.max([_p(classes, chosen, gram[0], side, accuracy, n_permutations, rng, n_jobs) for side in sides])
-    confusion = pd.DataFrame(shares, classes.names, classes.names).loc[classes.listed, classes.listed]
+    if n_permutations and all(_can_exchange(classes.patterns.shown, side) for side in classes.class_of):
+        p = _p(classes, chosen, gram[0], accuracy, n_permutations, seed, n_jobs)
+        if not np.array_equal(*(classes.class_of >= 0)):
+            # A classifier that has learnt only noise still sorts distinct test conditions, rightly half of the time.
+            # To permute its training instead would have no power: the majority of the runs would give the same one.
+            own = classes.patterns.select(compress(classes.patterns.conditions, classes.class_of[0] >= 0))
+            try:
+                learnt = classify(
+                    own, classes.trained, None, LEAVE_ONE_RUN_OUT, classifier, n_permutations, seed, n_jobs
+                )
+                p = max(p, learnt.p)
+            except NotEstimable:
+                p = np.nan
+    listed = list(classes.trained)
+    confusion = pd.DataFrame(shares, classes.names, classes.names).loc[listed, listed]
     test_runs = (~classes.splits).astype(int) @ classes.patterns.shown[:, classes.tested]
     return Classification(
         accuracy,
@@ -129,21 +141,24 @@ def classify(
     )
 
 
+def _can_exchange(shown: np.ndarray, class_of: np.ndarray) -> bool:
+    """Whether two runs or more hold several classes."""
+    has_class = shown @ (class_of[:, None] == np.arange(class_of.max() + 1))
+    return bool((has_class.sum(axis=1) > 1).sum() > 1)
+
+
 def _p(
     classes: Classes,
     classifier: Classifier,
     gram: np.ndarray,
-    class_of: np.ndarray,
     accuracy: float,
     n_permutations: int,
-    rng: np.random.Generator,
+    seed: int,
     n_jobs: int,
 ) -> float:
-    """The share of labellings that do as well as the true one, when the conditions that have a class are permuted."""
+    """The share of labellings that do as well as the true one, when the test conditions are permuted within runs."""
     runs, conditions = np.nonzero(classes.patterns.shown)
-    moved = np.flatnonzero(class_of[conditions] >= 0)
-    if (pd.Series(class_of[conditions[moved]]).groupby(runs[moved]).nunique() > 1).sum() < 2:
-        return np.nan
+    moved = np.flatnonzero(np.isin(conditions, classes.tested))
 
     def count_as_good(share: tuple[int, np.random.Generator]) -> int:
         count, own = share
@@ -155,5 +170,5 @@ def _p(
 
     step = max(1, min(_MOST_PERMUTATIONS_AT_ONCE, _PRODUCTS_AT_ONCE // gram.size))
     counts = [min(step, n_permutations - start) for start in range(0, n_permutations, step)]
-    shares = list(zip(counts, rng.spawn(len(counts)), strict=True))
+    shares = list(zip(counts, np.random.default_rng(seed).spawn(len(counts)), strict=True))
     return (1 + sum(map_threads(count_as_good, shares, n_jobs))) / (1 + n_permutations)

@@ -1,10 +1,11 @@
 """The correlation classifier: a test pattern goes to the class whose mean training pattern correlates best with it.
 
-A region is decided from its Gram matrix, which all splits and permutations share. Spheres overlap, so there each
-voxel's products are taken once for a split and summed over every sphere. A correlation ignores scale, so sums over runs
-stand for means.
+A region is decided from its Gram matrix, which all splits and permutations share. In a searchlight the runs are
+averaged first, once for all spheres, so that a sphere's cost does not depend on their number. A correlation ignores
+scale, so sums over runs stand for means.
 """
 
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ import numpy as np
 from mvpa_pairs.compute import Progress, kernel, map_threads
 from mvpa_pairs.decoding._solver.batches import FIRST_TEST, TRAIN_A, TRAIN_B, n_tests
 from mvpa_pairs.decoding._solver.gram import require_finite
+from mvpa_pairs.decoding._solver.lane_problem import inlined
+from mvpa_pairs.decoding._solver.lanes import DOUBLES, Vector, aligned_zeros, fill_doubles, load, sqrt, store, where
 from mvpa_pairs.decoding.splits import Splits
 from mvpa_pairs.patterns import Patterns
 from mvpa_pairs.searchlights.sphere_blocks import SphereBlock, sphere_blocks
@@ -19,7 +22,7 @@ from mvpa_pairs.searchlights.spheres import Spheres
 
 # Correlations this close differ only by rounding, and so does a variance this small beside the mean square from zero.
 _TIE, _FLAT = 1e-10, 1e-12
-_NUMBERS_A_BLOCK, _MOST_SPHERES_A_BLOCK = 4_000_000, 4096
+_NUMBERS_A_BLOCK, _MOST_SPHERES_A_BLOCK, _VOXELS_IN_CACHE = 4_000_000, 8192, 128
 
 
 def decision_values(grams: np.ndarray, rows: np.ndarray, roles: np.ndarray) -> np.ndarray:
@@ -74,35 +77,32 @@ def sphere_accuracies(
     patterns: Patterns, choices: Choices, splits: Splits, spheres: Spheres, n_jobs: int, progress: Progress | None
 ) -> np.ndarray:
     """[sphere]: the weighted share of right choices. Classes that tie for the best correlation share a choice."""
-    # A column is a class's training pattern or a condition's test pattern. The last takes what is neither.
-    n_classes, (tested, test_of) = choices.class_of.max() + 1, np.unique(choices.tested, return_inverse=True)
-    n_columns = n_classes + len(tested) + 1
-    column_of = np.full((2, len(patterns.conditions)), n_columns - 1)
-    column_of[0, choices.class_of >= 0] = choices.class_of[choices.class_of >= 0]
+    # The columns are the classes' training patterns and then the test patterns, each in whole vectors.
+    tested, test_of = np.unique(choices.tested, return_inverse=True)
+    n_classes, n_tested = (DOUBLES * ceil(count / DOUBLES) for count in (choices.class_of.max() + 1, len(tested)))
+    column_of = np.stack([choices.class_of, np.full_like(choices.class_of, -1)])
     column_of[1, tested] = n_classes + np.arange(len(tested))
-    codes, rivals = np.unique(choices.candidates * n_columns + n_classes + test_of[:, None], return_inverse=True)
-    cells = np.column_stack(np.divmod(codes, n_columns)).astype(np.uintp)
-    rivals = rivals.reshape(choices.candidates.shape).astype(np.uintp)
-    sides, width = np.stack([splits, ~splits], axis=1).astype(float), 2 * n_columns + len(cells)
+    rivals = (choices.candidates * n_tested + test_of[:, None]).astype(np.uintp)
+    sides = np.stack([splits, ~splits], axis=1).astype(float)
 
     def score(block: SphereBlock) -> tuple[np.ndarray, np.ndarray]:
         values = patterns.values.take(block.voxels, axis=2).astype(float, copy=False)
         values[~patterns.shown] = 0
-        accuracy, terms = np.zeros(len(block.centres)), np.empty((len(block.voxels), width))
-        starts, members = block.membership.indptr.astype(np.uintp), block.membership.indices.astype(np.uintp)
-        step = max(1, _NUMBERS_A_BLOCK // (4 * values[0].size))
+        sizes = len(block.voxels) * (n_classes + n_tested), n_classes * n_tested, DOUBLES, DOUBLES
+        columns, *room = (part.view(float) for part in aligned_zeros(*(size // DOUBLES for size in sizes)))
+        starts, members = block.membership.indptr.astype(np.intp), block.membership.indices.astype(np.intp)
+        accuracy, step = np.zeros(len(block.centres)), max(1, _NUMBERS_A_BLOCK // (8 * values[0].size))
         for first in range(0, len(splits), step):
-            some = sides[first : first + step]
-            summed = some.reshape(-1, len(values)) @ values.reshape(len(values), -1)
-            by_split = summed.reshape(len(some), 2, *values.shape[1:])
+            sums = sides[first : first + step].reshape(-1, len(values)) @ values.reshape(len(values), -1)
+            sums = sums.reshape(-1, 2, *values.shape[1:])
             # Relative to a typical voxel, so that a large offset cancels before it is squared.
-            by_split -= np.median(by_split[..., :: 1 + len(terms) // 8], axis=3, keepdims=True)
-            for sums_over_runs, weights in zip(by_split, choices.weights[first : first + step], strict=True):
-                _voxel_terms(sums_over_runs, column_of, cells, terms)
-                _add_choices(terms, starts, members, cells, rivals, weights, accuracy)
+            origins = np.median(sums[..., :: 1 + len(block.voxels) // 8], axis=3)
+            for split, weights in enumerate(choices.weights[first : first + step]):
+                _fill_columns(sums[split], origins[split], column_of, columns.reshape(len(block.voxels), -1))
+                _add_choices(columns, n_classes, n_tested, starts, members, rivals, weights, *room, accuracy)
         return block.centres, accuracy
 
-    most = min(_MOST_SPHERES_A_BLOCK, _NUMBERS_A_BLOCK // max(width, patterns.shown.size))
+    most = min(_MOST_SPHERES_A_BLOCK, _NUMBERS_A_BLOCK // patterns.shown.size)
     total = np.empty(len(spheres))
     for centres, accuracy in map_threads(score, list(sphere_blocks(spheres, most)), n_jobs, progress):
         total[centres] = accuracy
@@ -111,60 +111,71 @@ def sphere_accuracies(
 
 
 @kernel(_nrt=False)
-def _voxel_terms(sums: np.ndarray, column_of: np.ndarray, cells: np.ndarray, terms: np.ndarray) -> None:
-    """`terms[voxel]` gets each column's value, each column's square, and the product of each cell's two columns."""
-    n = (terms.shape[1] - len(cells)) // 2
-    for voxel in range(len(terms)):
-        values, squares, products = terms[voxel, :n], terms[voxel, n:], terms[voxel, 2 * n :]
-        values[:] = 0.0
+def _fill_columns(sums: np.ndarray, origins: np.ndarray, column_of: np.ndarray, columns: np.ndarray) -> None:
+    """Adds up `sums[side, condition, voxel]` in `columns[voxel, column]`."""
+    columns[:] = 0.0
+    for first in range(0, len(columns), _VOXELS_IN_CACHE):
         for side in range(2):
             for condition in range(sums.shape[1]):
-                values[column_of[side, condition]] += sums[side, condition, voxel]
-        for column in range(n):
-            squares[column] = values[column] * values[column]
-        for cell in range(len(cells)):
-            products[cell] = values[cells[cell, 0]] * values[cells[cell, 1]]
+                column, origin = column_of[side, condition], origins[side, condition]
+                source, target = sums[side, condition, first : first + _VOXELS_IN_CACHE], columns[first:, column]
+                for voxel in range(len(source) if column >= 0 else 0):
+                    target[voxel] += source[voxel] - origin
 
 
-@kernel(error_model="numpy")
+@kernel(_nrt=False, error_model="numpy")
 def _add_choices(
-    terms: np.ndarray,
+    columns: np.ndarray,
+    n_classes: int,
+    n_tested: int,
     starts: np.ndarray,
     members: np.ndarray,
-    cells: np.ndarray,
     rivals: np.ndarray,
     weights: np.ndarray,
+    r: np.ndarray,
+    sums: np.ndarray,
+    scales: np.ndarray,
     accuracy: np.ndarray,
 ) -> None:
-    """Adds one split to each sphere's accuracy. `rivals[choice]` are the cells of its candidates."""
-    width = terms.shape[1]
-    n = (width - len(cells)) // 2
-    sums, means, scales, r = np.empty(width), np.empty(n), np.empty(n), np.empty(len(cells))
-    squares, products = sums[n:], sums[2 * n :]
+    """Adds one split to each sphere's accuracy. `rivals[choice]` are its candidates' places in `r[class × test]`."""
+    stride, per_row = (n_classes + n_tested) // DOUBLES, n_tested // DOUBLES
     for sphere in range(len(accuracy)):
         own = members[starts[sphere] : starts[sphere + 1]]
-        sums[:] = 0.0
-        # Four voxels at a time, since storing the sums takes longer than adding.
-        for at in range(0, len(own) - 3, 4):
-            a, b, c, d = own[at], own[at + 1], own[at + 2], own[at + 3]
-            for k in range(width):
-                sums[k] += (terms[a, k] + terms[b, k]) + (terms[c, k] + terms[d, k])
-        for voxel in own[len(own) // 4 * 4 :]:
-            for k in range(width):
-                sums[k] += terms[voxel, k]
-        for column in range(n):
-            means[column] = sums[column] / len(own)
-            spread = squares[column] - sums[column] * means[column]
-            scales[column] = 1 / np.sqrt(spread) if spread > _FLAT * squares[column] else 0.0 * squares[column]
-        for cell in range(len(cells)):
-            i, j = cells[cell, 0], cells[cell, 1]
-            r[cell] = (products[cell] - sums[i] * means[j]) * scales[i] * scales[j]
+        for row in range(n_classes // DOUBLES):
+            for column in range(per_row):
+                # Eight classes against eight test patterns, with all the sums in registers.
+                a = b = c = d = e = f = g = h = trains = trains_2 = tests = tests_2 = fill_doubles(0.0)
+                for voxel in own:
+                    at = voxel * stride + row
+                    train, test = load(columns, at), load(columns, (voxel + 1) * stride - per_row + column)
+                    trains, trains_2 = trains + train, trains_2 + train * train
+                    tests, tests_2 = tests + test, tests_2 + test * test
+                    each = columns[np.uintp(at * DOUBLES) :]
+                    a, b, c, d = a + each[0] * test, b + each[1] * test, c + each[2] * test, d + each[3] * test
+                    e, f, g, h = e + each[4] * test, f + each[5] * test, g + each[6] * test, h + each[7] * test
+                store(sums, 0, trains * (1 / len(own)))
+                store(scales, 0, _scale(trains, trains_2, len(own)))
+                scale = _scale(tests, tests_2, len(own))
+                for k, products in enumerate((a, b, c, d, e, f, g, h)):
+                    store(r, (row * DOUBLES + k) * per_row + column, (products - sums[k] * tests) * scales[k] * scale)
         total = 0.0
         for choice in range(len(rivals)):
-            right, n_better, n_as_good = r[rivals[choice, 0]], 0, 1
-            for rival in range(1, rivals.shape[1]):
-                n_better += r[rivals[choice, rival]] > right + _TIE
-                n_as_good += r[rivals[choice, rival]] > right - _TIE
-            # A value too large to square has made `right` NaN, which must reach the caller.
-            total += weights[choice] * (n_better == 0) / n_as_good + 0.0 * right
+            right, best = r[rivals[choice, 0]], r[rivals[choice, 1]]
+            for rival in range(2, rivals.shape[1]):
+                best = max(best, r[rivals[choice, rival]])
+            # A value too large to square makes `right` NaN, which must reach the caller.
+            share = (right > best) + 0.0 * right
+            if abs(right - best) <= _TIE:
+                n_tied = 0
+                for place in rivals[choice]:
+                    n_tied += r[place] >= right - _TIE
+                share = 1 / n_tied
+            total += weights[choice] * share
         accuracy[sphere] += total
+
+
+@inlined
+def _scale(sums: Vector, squares: Vector, n_voxels: int) -> Vector:
+    """One over the length of each centred pattern, or zero for one that is the same in every voxel."""
+    spread = squares - sums * sums * (1 / n_voxels)
+    return where(spread > _FLAT * squares, 1.0 / sqrt(spread), 0.0 * squares)

@@ -150,6 +150,7 @@ def test_permutations_find_a_planted_effect_whatever_the_threads():
     patterns = random_patterns(8, 6, signal=0)
     patterns.values[:] += np.tile(np.random.default_rng(1).normal(size=(3, 30)), (2, 1))
     assert classify(patterns, TRAIN, TEST, LORO, n_permutations=99).p == 0.01
+    assert classify(patterns, ["c0", "c1"], {"c0": "c3", "c1": "c4"}, LORO, n_permutations=199).p < 0.03
     p = [classify(random_patterns(signal=0), TRAIN, n_permutations=99, n_jobs=n_jobs).p for n_jobs in (1, 2)]
     assert 0.05 < p[0] == p[1]
 

@@ -1,7 +1,8 @@
-"""A vector of float32 as a numba type, so that scalar-looking code solves WIDTH problems at once, in registers.
+"""Vectors as numba types, so that scalar-looking code works on WIDTH float32 or DOUBLES float64 at once, in registers.
 
 These are LLVM's generic vectors, which it maps to whatever the processor has: AVX-512, AVX2, SSE or NEON.
 Vectors take + - * / and abs; < and > give masks, which take & and |. A number beside a vector fills every lane.
+`load` and `store` count in vectors, whose kind follows from the array's.
 """
 
 import operator
@@ -17,26 +18,21 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 
 from mvpa_pairs.compute import zeros_on_cache_lines
 
-WIDTH = 16
+WIDTH, DOUBLES = 16, 8
 Vector = Any
 Mask = Any
-_FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
-_BITS = ir.VectorType(ir.IntType(1), WIDTH)
 
 
 class _LanesType(types.Type):
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
-
-
-_vector, _mask = _LanesType("lanes_float32"), _LanesType("lanes_bool")
-_vectors = types.Array(types.float32, 1, "C")
+    def __init__(self, element: ir.Type, count: int) -> None:
+        self.in_llvm = ir.VectorType(element, count)
+        super().__init__(f"lanes_{count}_{element}")
 
 
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: _LanesType) -> None:
-        super().__init__(manager, kind, _FLOATS if kind == _vector else _BITS)
+        super().__init__(manager, kind, kind.in_llvm)
 
 
 def aligned_zeros(*n_vectors: int) -> list[np.ndarray]:
@@ -45,16 +41,23 @@ def aligned_zeros(*n_vectors: int) -> list[np.ndarray]:
     return [whole[a * WIDTH : b * WIDTH] for a, b in pairwise(accumulate(n_vectors, initial=0))]
 
 
-def _define(name: Any, result: Any, arguments: tuple, emit: Callable[..., Any]) -> Any:
-    """Teaches numba an operator, or a new function of that name. `emit(builder, *values)` writes its instructions."""
-
-    def only_compiled(*_: Any) -> Any:
+def _only_compiled(name: str) -> Any:
+    def function(*_: Any) -> Any:
         raise NotImplementedError(f"{name} exists only in compiled code.")
 
-    function = only_compiled if isinstance(name, str) else name
-    choices = [(_vector, types.float64) if kind == _vector else (kind,) for kind in arguments]
-    # An operator on plain numbers stays numba's own.
-    signatures = [kinds for kinds in product(*choices) if function is only_compiled or {_vector, _mask} & set(kinds)]
+    return function
+
+
+fill, fill_doubles, sqrt, minimum, maximum, where, every, load, store = map(
+    _only_compiled, ("fill", "fill_doubles", "sqrt", "minimum", "maximum", "where", "every", "load", "store")
+)
+
+
+def _define(vector: _LanesType, function: Any, result: Any, arguments: tuple, emit: Callable[..., Any]) -> None:
+    """Teaches numba a function for one kind of vector. `emit(builder, *values)` writes its instructions."""
+    choices = [(vector, types.float64) if kind == vector else (kind,) for kind in arguments]
+    # A function of plain numbers stays numba's own.
+    signatures = [kinds for kinds in product(*choices) if kinds == arguments or set(kinds) != {types.float64}]
 
     def result_of(*given: Any) -> Any:
         return result if tuple(map(types.unliteral, given)) in signatures else None
@@ -63,21 +66,20 @@ def _define(name: Any, result: Any, arguments: tuple, emit: Callable[..., Any]) 
     type_callable(function)(lambda _: typers[len(arguments) - 1])
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        operands = (_operand(context, builder, *pair) for pair in zip(signature.args, values, strict=True))
-        value = emit(builder, *operands)
+        pairs = zip(signature.args, values, strict=True)
+        value = emit(builder, *(_operand(context, builder, vector.in_llvm, *pair) for pair in pairs))
         return context.get_dummy_value() if result == types.none else value
 
     for kinds in signatures:
         lower_builtin(function, *kinds)(lower)
-    return function
 
 
-def _operand(context: Any, builder: Any, kind: Any, value: Any) -> Any:
-    if kind == _vectors:
-        return builder.bitcast(context.make_array(kind)(context, builder, value).data, _FLOATS.as_pointer())
+def _operand(context: Any, builder: Any, vector: ir.VectorType, kind: Any, value: Any) -> Any:
+    if isinstance(kind, types.Array):
+        return builder.bitcast(context.make_array(kind)(context, builder, value).data, vector.as_pointer())
     if kind == types.float64:
-        first = builder.insert_element(_FLOATS(None), builder.fptrunc(value, ir.FloatType()), ir.IntType(32)(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
+        first = builder.insert_element(vector(None), builder.fptrunc(value, vector.element), ir.IntType(32)(0))
+        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), vector.count)(None))
     return value
 
 
@@ -87,10 +89,11 @@ def _arithmetic(instruction: str) -> Callable[..., Any]:
 
 
 def _llvm_function(name: str) -> Callable[..., Any]:
-    kind = ir.FunctionType(_FLOATS, [_FLOATS])
-    return lambda builder, a: builder.call(
-        get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f32"), [a]
-    )
+    def call(builder: Any, a: Any) -> Any:
+        full_name = f"llvm.{name}.v{a.type.count}{a.type.element.intrinsic_name}"
+        return builder.call(get_or_insert_function(builder.module, ir.FunctionType(a.type, [a.type]), full_name), [a])
+
+    return call
 
 
 def _comparison(sign: str) -> Callable[..., Any]:
@@ -102,32 +105,39 @@ def _pick(sign: str) -> Callable[..., Any]:
 
 
 def _all_set(builder: Any, mask: Any) -> Any:
-    return builder.icmp_unsigned("==", builder.bitcast(mask, ir.IntType(WIDTH)), ir.IntType(WIDTH)(-1))
+    bits = ir.IntType(mask.type.count)
+    return builder.icmp_unsigned("==", builder.bitcast(mask, bits), bits(-1))
 
 
-_ONE, _TWO = (_vector,), (_vector, _vector)
-for _name in ("add", "sub", "mul"):
-    _define(getattr(operator, _name), _vector, _TWO, _arithmetic(f"f{_name}"))
-    _define(getattr(operator, f"i{_name}"), _vector, _TWO, _arithmetic(f"f{_name}"))
-_define(operator.truediv, _vector, _TWO, _arithmetic("fdiv"))
-_define(operator.lt, _mask, _TWO, _comparison("<"))
-_define(operator.gt, _mask, _TWO, _comparison(">"))
-_define(operator.and_, _mask, (_mask, _mask), lambda builder, a, b: builder.and_(a, b))
-_define(operator.or_, _mask, (_mask, _mask), lambda builder, a, b: builder.or_(a, b))
-_define(abs, _vector, _ONE, _llvm_function("fabs"))
+def _define_all(element: ir.Type, number: types.Type, count: int, filler: Any) -> None:
+    vector, mask, array = _LanesType(element, count), _LanesType(ir.IntType(1), count), types.Array(number, 1, "C")
+    one, two = (vector,), (vector, vector)
+    for name in ("add", "sub", "mul"):
+        _define(vector, getattr(operator, name), vector, two, _arithmetic(f"f{name}"))
+        _define(vector, getattr(operator, f"i{name}"), vector, two, _arithmetic(f"f{name}"))
+    for function, result, arguments, emit in (
+        (operator.truediv, vector, two, _arithmetic("fdiv")),
+        (operator.lt, mask, two, _comparison("<")),
+        (operator.gt, mask, two, _comparison(">")),
+        (operator.and_, mask, (mask, mask), lambda builder, a, b: builder.and_(a, b)),
+        (operator.or_, mask, (mask, mask), lambda builder, a, b: builder.or_(a, b)),
+        (abs, vector, one, _llvm_function("fabs")),
+        (sqrt, vector, one, _llvm_function("sqrt")),
+        (filler, vector, (types.float64,), lambda _, filled: filled),
+        (minimum, vector, two, _pick("<")),
+        (maximum, vector, two, _pick(">")),
+        (where, vector, (mask, *two), lambda builder, chosen, a, b: builder.select(chosen, a, b)),
+        (every, types.boolean, (mask,), _all_set),
+        (load, vector, (array, types.intp), lambda builder, start, at: builder.load(builder.gep(start, [at]), align=4)),
+        (
+            store,
+            types.none,
+            (array, types.intp, vector),
+            lambda builder, start, at, value: builder.store(value, builder.gep(start, [at]), align=4),
+        ),
+    ):
+        _define(vector, function, result, arguments, emit)
 
-fill = _define("fill", _vector, _ONE, lambda _, number: number)
-sqrt = _define("sqrt", _vector, _ONE, _llvm_function("sqrt"))
-minimum = _define("minimum", _vector, _TWO, _pick("<"))
-maximum = _define("maximum", _vector, _TWO, _pick(">"))
-where = _define("where", _vector, (_mask, *_TWO), lambda builder, mask, a, b: builder.select(mask, a, b))
-every = _define("every", types.boolean, (_mask,), _all_set)
-load = _define(
-    "load", _vector, (_vectors, types.intp), lambda builder, array, at: builder.load(builder.gep(array, [at]), align=4)
-)
-store = _define(
-    "store",
-    types.none,
-    (_vectors, types.intp, _vector),
-    lambda builder, array, at, value: builder.store(value, builder.gep(array, [at]), align=4),
-)
+
+_define_all(ir.FloatType(), types.float32, WIDTH, fill)
+_define_all(ir.DoubleType(), types.float64, DOUBLES, fill_doubles)

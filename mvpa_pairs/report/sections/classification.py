@@ -24,7 +24,7 @@ _METHODS = """
 ## Classification
 
 {% for name, (train, test) in described.items() %}
-The classification {{ name }} was trained on {{ train }}{{ ", and tested on " ~ test if test else "" }}.
+The classification “{{ name }}” was trained on {{ train }}{{ ", and tested on " ~ test if test else "" }}.
 {% endfor %}
 The classifier and the cross-validation were those of the decoding. Only runs that held a test condition were divided,
 any others always trained, and no run served both training and testing in one split.
@@ -34,11 +34,11 @@ went to the first class in sorted order.
 {% endif %}
 Accuracy was the mean over the classes of the share that was classified correctly, so chance was one over their number.
 {% if tables.classification.p.notna().any() %}
-Each subject's accuracy was tested, one-sided, by permuting the conditions within each run
+Each subject's accuracy was tested, one-sided, by permuting the test conditions within each run
 {{ count(settings.decoding.permutations, "time") }}.
 {% if transfers %}
-Where the test conditions were others, they and the training conditions were permuted in two separate tests, and the
-larger p was taken.
+Where these were not the training conditions, the training conditions' own leave-one-run-out accuracy was tested in the
+same way, and the larger p was taken.
 {% endif %}
 {% endif %}
 {% if mapped | length %}
@@ -115,7 +115,7 @@ def _results(narrator: Narrator) -> Iterator[Passage]:
         others = ", and was tested on other conditions than it was trained on" * (test != train)
         figures = narrator.see(*(file_name(each, label=name) for each in ("confusions", "classification_accuracy")))
         sentences = [
-            f"The classification {name} had {len(train)} classes{others}{figures}.",
+            f"The classification “{name}” had {len(train)} classes{others}{figures}.",
             f"Chance was {number(settings.chance, 3)}.",
             _on_averages(rows),
         ]
@@ -129,8 +129,8 @@ def _results(narrator: Narrator) -> Iterator[Passage]:
             tables = narrator.table_of_means(f"Classification: {name}", means)
         sentences += [
             _on_permutations(rows.p.dropna()),
-            narrator.significant("of it between ROIs", narrator.tests(analysis.BETWEEN_ROIS, measure=name)),
-            narrator.significant("of it between tasks", narrator.tests(analysis.BETWEEN_TASKS, measure=name)),
+            narrator.significant("of its accuracy between ROIs", narrator.tests(analysis.BETWEEN_ROIS, measure=name)),
+            narrator.significant("of its accuracy between tasks", narrator.tests(analysis.BETWEEN_TASKS, measure=name)),
         ]
         yield Passage(Chapter.DECODING, "Classification", sentences, tables)
 

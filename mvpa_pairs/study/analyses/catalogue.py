@@ -36,6 +36,7 @@ ANALYSIS_NAMES = (
     "recovery",
     "constituents",
     "searchlight",
+    "classification",
     "synthetic",
     "similarity",
     "group_maps",

@@ -28,7 +28,7 @@ from mvpa_pairs.study.analyses.group_maps import MapKind, map_group
 from mvpa_pairs.study.analyses.group_steps import Group
 from mvpa_pairs.study.analyses.roi_steps import Roi, RoiStep
 from mvpa_pairs.study.analyses.searchlight import SearchlightSection, require_scores
-from mvpa_pairs.study.config.section import FileNames, Section
+from mvpa_pairs.study.config.section import FileNames, Names, Section
 from mvpa_pairs.study.config.study import StudyConfig
 from mvpa_pairs.study.plan import SubjectPlan
 from mvpa_pairs.tables import IN_ROI, ResultTable
@@ -47,7 +47,7 @@ MAPS = MapKind("classification", "group_classification", "group_classification_p
 class ClassesSection(Section):
     train: Any
     test: Any = None
-    searchlight: bool | list[str] = False
+    searchlight: bool | Names = False
     """Once completed, the ROIs to map. True stands for those of [searchlight], or for all if it has none."""
 
     @property
@@ -69,7 +69,7 @@ class ClassesSection(Section):
     @field_validator("searchlight", mode="before")
     @classmethod
     def _check_searchlight(cls, value: Any) -> Any:
-        if not isinstance(value, bool | list):
+        if not isinstance(value, bool | str | list):
             raise InputError(f"It cannot be {value!r:.80}.", fix="Give true, or a list of ROIs.")
         return value
 
@@ -151,7 +151,7 @@ def _classify(
         step.add(CLASSIFICATION, [{"name": name} | {key: getattr(found, key) for key in CLASSIFICATION.values}])
         step.add(CONFUSIONS, found.as_rows().assign(name=name))
         if decoding.permutations and np.isnan(found.p):
-            reason = "It has no permutation test, since fewer than two runs hold different classes to exchange."
+            reason = "It has no permutation test, since too few runs hold different classes to exchange."
             step.note(f"classification {name}", reason)
 
 
