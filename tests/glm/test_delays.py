@@ -84,6 +84,15 @@ def test_many_volumes_are_averaged_into_fewer_rows_of_noise(monkeypatch):
     assert scan.noise_runs.tolist() == [0] * 30 + [1] * 30
 
 
+def test_an_spm_model_shows_its_durations_and_its_repeated_order(tmp_path):
+    study = PlantedStudy(tmp_path)
+    shown = study.blocks().assign(duration=lambda rows: np.where(rows.trial_type == "both", 12.0, 10.0))
+    study.add_spm([(shown, shown)] * 4)
+    saved = mp.load_results(study.run(level=None, recovery={"rois": []}).out).patterns("1", "main")
+    assert saved.scan == mp.load_spm(study.data).scan
+    assert saved.scan == mp.Scan(durations={"body": 10, "both": 12, "face": 10}, orders_are_related=True)
+
+
 def test_the_run_and_python_give_the_same_scan_and_the_methods_say_who_had_a_delay(tmp_path):
     study = PlantedStudy(tmp_path)
     shown = study.blocks().assign(duration=lambda rows: np.where(rows.trial_type == "both", 12.0, 10.0))

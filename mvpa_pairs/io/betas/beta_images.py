@@ -11,8 +11,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from mvpa_pairs.errors import InputError, Problems, in_file
+from mvpa_pairs.glm.delays import orders_are_related
 from mvpa_pairs.io.betas.export_faults import refuse_copied_runs
 from mvpa_pairs.io.betas.origins import common_placement
 from mvpa_pairs.io.betas.statistics import are_statistics, statistic_in_image
@@ -23,7 +25,7 @@ from mvpa_pairs.io.run_names import RunName
 from mvpa_pairs.io.surfaces.files import is_cifti, is_surface_file
 from mvpa_pairs.io.tabular.labelled_table import Columns, LabelledTable
 from mvpa_pairs.limits import MAX_CONDITIONS, refuse_over
-from mvpa_pairs.patterns import Patterns
+from mvpa_pairs.patterns import Patterns, Scan
 from mvpa_pairs.screening.run_screening import without_spoilt
 from mvpa_pairs.screening.unlike_runs import refuse_failed_masks
 from mvpa_pairs.space.base import Image, Space
@@ -46,6 +48,9 @@ class BetaImage:
     is_usable: bool = True
     remark: str = ""
     """Why it is not usable, or how it was corrected."""
+    onsets_s: tuple[float, ...] = ()
+    duration_s: float = 0
+    """Those of its events and their mean length, if the model says."""
 
 
 def load_beta_images(
@@ -168,7 +173,16 @@ class OpenedBetas:
                 of_run[conditions.index(condition)] = mean[keep]
         refuse_copied_runs(values, [run.label for run in sorted(by_run)], conditions, betas[0].path.parent)
         n_dropped = int(np.any(masks, axis=0).sum() - mask.sum())
-        return Patterns(values, conditions, self.grid.where(mask)), n_dropped
+        return Patterns(values, conditions, self.grid.where(mask), self._scan()), n_dropped
+
+    def _scan(self) -> Scan:
+        timed = [beta for beta in self._betas if not beta.is_modulator]
+        rows = [(onset, beta.run.label, beta.condition, beta.duration_s) for beta in timed for onset in beta.onsets_s]
+        events = pd.DataFrame(sorted(rows), columns=["onset", "run", "condition", "duration"])
+        return Scan(
+            durations=events.groupby("condition").duration.mean().to_dict(),
+            orders_are_related=orders_are_related([list(order) for _, order in events.groupby("run").condition]),
+        )
 
     def _open(self, beta: BetaImage) -> None:
         if beta.path not in self._images:

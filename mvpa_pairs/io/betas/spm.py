@@ -76,6 +76,7 @@ def spm_betas(folder: Path) -> list[BetaImage]:
         run, name = RunName.of({"run": session}), clean_name(condition)
         about = inputs.get((session, condition), SpmInput())
         beta = BetaImage(run, name, _beside(path, files[column]), weight=about.repeats)
+        beta = replace(beta, onsets_s=about.onsets_s, duration_s=about.duration_s)
         if condition in unlike.get(session, []):
             remark = f"The regressor of {name!r} is far weaker or stronger than in other runs{_NO_BETA}"
             betas.append(replace(beta, is_usable=False, remark=remark))

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from mvpa_pairs.glm.regressors import INSTANT_S
 from mvpa_pairs.glm.repeats import hosts_of
 
 
@@ -20,13 +21,17 @@ class SpmInput:
     """How many times its regressor counts an event. The beta is smaller by as much."""
     modulator_means: tuple[float, ...] = ()
     """The mean of each modulator's column, if SPM did not orthogonalise them. The beta is then the response at 0."""
+    onsets_s: tuple[float, ...] = ()
+    duration_s: float = INSTANT_S
+    """The mean over its events."""
     is_in_minority: bool = False
     """It has durations and most sessions have none, or the reverse. SPM gives the two different units."""
 
 
 def spm_inputs(model: dict[str, Any]) -> dict[tuple[str, str], SpmInput]:
     """By the session's number and the condition's name, as the design's columns write them."""
-    found = {}
+    found, basis = {}, model["xBF"]
+    unit_s = float(basis["dt"] * basis["T"]) if basis.get("UNITS") == "scans" else 1.0
     for number, session in enumerate(_records(model["Sess"], "U"), 1):
         for each in _records(session["U"], "ons"):
             name = each["name"] if isinstance(each["name"], str) else each["name"][0]
@@ -34,8 +39,9 @@ def spm_inputs(model: dict[str, Any]) -> dict[tuple[str, str], SpmInput]:
             if onsets.size:
                 durations = np.resize(np.ravel(each["dur"]).astype(float), onsets.shape)
                 means = () if np.all(each.get("orth", 1)) else _modulator_means(each.get("P"))
+                timing = tuple(unit_s * onsets), float(unit_s * durations.mean()) or INSTANT_S
                 found[str(number), name] = SpmInput(
-                    not durations.any(), len(onsets), _repeats(onsets, durations), means
+                    not durations.any(), len(onsets), _repeats(onsets, durations), means, *timing
                 )
     # A lone instant may be a placeholder, and those can be in most sessions.
     votes = Counter(
