@@ -2,6 +2,7 @@
 
 python benchmarks/glm.py            CPU time on one core, and how far the betas differ
 python benchmarks/glm.py --int16    the same for a file of scaled integers
+python benchmarks/glm.py --delay    what a fitted delay, and keeping the noise, add to 12 such runs
 python benchmarks/glm.py --memory   peak memory of a subject with 16 + 4 such runs, whole brain, on every core
 """
 
@@ -12,6 +13,7 @@ import tempfile
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from unittest.mock import patch
 
 import nibabel as nib
 import numpy as np
@@ -23,7 +25,7 @@ from mvpa_pairs.io.images.writing import write_image
 from mvpa_pairs.rois.search_regions import in_search_region
 from mvpa_pairs.space.volumes import VolumeSpace
 from mvpa_pairs.study.config.glm_settings import GlmSection
-from mvpa_pairs.study.first_level import RunModel, fit_runs, localizer_t_maps
+from mvpa_pairs.study.first_level import RunModel, fit_runs, localizer_t_maps, task_model
 
 GRID = VolumeSpace((79, 95, 68), nib.affines.from_matvec(np.diag([-2.0, 2, 2]), [78, -112, -50]))
 FRAME_TIMES = 3.0 * np.arange(113)
@@ -113,6 +115,19 @@ def speed(folder: Path) -> None:
     print_table("One run of 79 × 95 × 68 × 113, 20 conditions (simulated; betas in percent)", rows)
 
 
+def delay(folder: Path) -> None:
+    def seconds(voxels: str, response: str, keeps_noise: bool) -> float:
+        runs, settings = [our_run(folder) for _ in range(12)], GlmSection(response=response)
+        model, mask = task_model(runs, settings, keeps_noise=keeps_noise), nib.load(folder / f"{voxels}.nii.gz")
+        return cpu_seconds(lambda: fit_runs(runs, mask, settings, model=model), repeats=1)
+
+    rows = []
+    for voxels in ("ROI", "whole brain"):
+        plain, noise, fitted = (seconds(voxels, *each) for each in [("canonical", 0), ("canonical", 1), ("fitted", 1)])
+        rows.append({"voxels": voxels, "s": plain, "with noise s": noise, "and delay s": fitted, "×": fitted / noise})
+    print_table("12 runs, AR(1) (simulated)", rows)
+
+
 def memory(folder: Path) -> None:
     run, settings = our_run(folder), GlmSection(smoothing_fwhm_mm=4)
     brain, contrast = nib.load(run.brain_mask), {"contrast": {CONDITIONS[0]: 1, CONDITIONS[1]: -1}}
@@ -125,13 +140,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--int16", action="store_true")
     parser.add_argument("--memory", action="store_true")
+    parser.add_argument("--delay", action="store_true")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", RuntimeWarning)  # nilearn says each time that it uses the mask it was given.
     with tempfile.TemporaryDirectory() as folder:
         # In a process of its own, so that it does not count towards the peak memory.
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             pool.submit(write_run, Path(folder), np.int16 if arguments.int16 else np.float32).result()
-        (memory if arguments.memory else speed)(Path(folder))
+        # One file stands for every run, and would be refused as a copy.
+        with patch("mvpa_pairs.glm.subject_fit.refuse_copies"):
+            (memory if arguments.memory else delay if arguments.delay else speed)(Path(folder))
 
 
 if __name__ == "__main__":

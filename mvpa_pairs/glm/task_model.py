@@ -18,7 +18,7 @@ from mvpa_pairs.screening.unlike_runs import MOST_STRENGTH_RATIO
 
 _ROWS_OF_NOISE = 1440
 """Over all runs. Half as many whiten the voxels clearly worse, and many more would fill the disk."""
-_MOST_BYTES_HELD = 1e9
+_MOST_BYTES_HELD = 500e6
 """A delay is chosen from all runs before any is fitted. The time series that do not fit in here are read twice."""
 
 

@@ -246,7 +246,9 @@ def less_baseline(patterns: Patterns, baseline: list[str]) -> Patterns:
     level = patterns.select(baseline).values.mean(axis=1, keepdims=True)
     values = packed(patterns.values, conditions=[name not in baseline for name in patterns.conditions])
     values -= level
-    return Patterns(values, [name for name in patterns.conditions if name not in baseline], patterns.space)
+    return Patterns(
+        values, [name for name in patterns.conditions if name not in baseline], patterns.space, patterns.scan
+    )
 
 
 def _baseline_betas(
