@@ -19,6 +19,9 @@ PROMISED = {
     "Two groups": ("clinic-results", "gain", 1.25),
     "Surfaces": ("cortex-results", "gain", 2),
 }
+CONTRASTS = {
+    "A training study": ("training-results", 0.5, [1.5, 1, 1, 1]),
+}
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +49,7 @@ def follow(tmp_path_factory):
 
 
 def test_no_recipe_is_left_out():
-    assert list(RECIPES) == [*PROMISED, "Planning"]
+    assert set(RECIPES) == {*PROMISED, *CONTRASTS, "Planning"}
 
 
 @pytest.mark.parametrize("title", PROMISED)
@@ -67,6 +70,19 @@ def test_the_planned_difference_between_groups_is_found_and_told(follow):
     assert 0 < test.ci_low < 0.5 < test.ci_high
     assert test.p_corrected < 0.05
     assert f"{test.estimate:.2f}".lstrip("0") in Path("clinic-results/results.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("title", CONTRASTS)
+def test_a_planned_contrast_and_its_cells_are_found_told_and_drawn(follow, title):
+    follow(title)
+    out, planted, gains = CONTRASTS[title]
+    tables, text = mp.load_results(out).tables, Path(out, "results.md").read_text(encoding="utf-8")
+    [test] = tables["stats"].query("status == 'planned'").itertuples()
+    assert test.estimate == pytest.approx(planted, abs=0.15)
+    assert test.p_corrected < 0.05
+    assert tables["planned_cells"].value.tolist() == pytest.approx(gains, abs=0.15)
+    assert all(f"{abs(value):.2f}" in text for value in [test.estimate, *tables["planned_cells"].value])
+    assert Path(out, "figures", "planned.pdf").exists()
 
 
 def test_the_pilot_gives_a_forecast_that_grows_with_the_study(follow):

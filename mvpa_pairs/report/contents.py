@@ -6,6 +6,7 @@ from enum import IntEnum
 
 import pandas as pd
 
+from mvpa_pairs.sessions import with_session_column
 from mvpa_pairs.tables import ONLY_TASK
 
 
@@ -24,9 +25,12 @@ class DisplayTable:
 
     @property
     def shown_cells(self) -> pd.DataFrame:
-        """Without the column of tasks, where the data have none."""
-        has_tasks = "Task" not in self.cells or set(self.cells.Task) - {ONLY_TASK, ""}
-        return self.cells if has_tasks else self.cells.drop(columns="Task")
+        """With a column for the tasks and one for the sessions, each only where the data have them."""
+        if "Task" not in self.cells:
+            return self.cells
+        cells = with_session_column(self.cells.rename(columns={"Task": "task"}))
+        unused = [key for key, plain in (("task", ONLY_TASK), ("session", "")) if set(cells[key]) <= {plain, ""}]
+        return cells.drop(columns=unused).rename(columns={"task": "Task", "session": "Session"})
 
 
 class Chapter(IntEnum):

@@ -12,6 +12,7 @@ from mvpa_pairs.report.sections.participants import participant_passages
 from mvpa_pairs.report.sections.planned import planned_passages
 from mvpa_pairs.report.text.markdown import SIMULATED, as_markdown_table, as_markdown_text
 from mvpa_pairs.report.text.narrator import Narrator
+from mvpa_pairs.report.text.planned import planned_rows
 from mvpa_pairs.tables import NOTES, ROIS, UNFINISHED_STEPS
 from mvpa_pairs.wording import count, listed
 
@@ -59,7 +60,7 @@ def results_texts(results: Results, figures: Mapping[str, int]) -> tuple[str, st
     planned = planned_passages(narrator)
 
     overview = [*_overview(narrator)]
-    if planned:
+    if len(planned_rows(results)) > 1:
         overview.append("The p values of the planned comparisons are Holm-corrected among them; intervals are not.")
     if not all(each.is_main for each in main):
         overview += _about_tests(narrator, main)

@@ -8,6 +8,7 @@ from mvpa_pairs.combination.corrected.terms import GAIN
 from mvpa_pairs.combination.corrected.verdict import BIAS_MARGIN
 from mvpa_pairs.design import ALL_PAIRS
 from mvpa_pairs.io.results.folder import Results
+from mvpa_pairs.sessions import with_session_column
 from mvpa_pairs.stats.between_subjects import EVERYONE
 from mvpa_pairs.stats.subject_scores import BETWEEN_GROUPS
 from mvpa_pairs.study.analyses import rule
@@ -118,7 +119,7 @@ def roi_summary(results: Results) -> pd.DataFrame:
 
 
 def fit_names(summary: pd.DataFrame) -> pd.DataFrame:
-    """The keys of `roi_summary` under their headings. Types and groups have a column only where some are shown."""
-    keys = summary.index.to_frame()
-    keys = keys.drop(columns=[key for key, whole in WHOLE.items() if (keys[key] == whole).all()])
+    """The keys of `roi_summary` under their headings. Sessions, types and groups have a column only if shown."""
+    keys = with_session_column(summary.index.to_frame())
+    keys = keys.drop(columns=[key for key, whole in (WHOLE | {"session": ""}).items() if (keys[key] == whole).all()])
     return keys.rename(columns=lambda key: {"roi": "ROI", "pair_type": "Pairs"}.get(key, key.capitalize()))

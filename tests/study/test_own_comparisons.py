@@ -4,6 +4,8 @@ import pytest
 from scipy import stats as scipy_stats
 
 import mvpa_pairs as mp
+from mvpa_pairs.report.text.planned import planned_rows, planned_sentence
+from mvpa_pairs.study.loading import as_config
 from tests.io.bids_builder import write
 
 DESIGN = mp.PairDesign({"ab": ["a", "b"], "ac": ["a", "c"], "bc": ["b", "c"]})
@@ -36,7 +38,7 @@ def write_study(folder, people=PEOPLE, n_voxels=5):
 
 
 @pytest.fixture(scope="module")
-def study(tmp_path_factory):
+def results(tmp_path_factory):
     """Analysed without [participants] and [planned], and then at the group level alone with them."""
     folder = write_study(tmp_path_factory.mktemp("groups"), n_voxels=100)
     assert not mp.run_study(folder, folder / "out", BASE, "participant", n_jobs=1).failures
@@ -47,12 +49,20 @@ def study(tmp_path_factory):
         "patients": {"term": "gain", "roi": ["LOC", "V1"], "group": ["patient", "control"]},
         "ageing": {"term": "gain", "roi": "LOC", "covariate": "age"},
         "sum": {"term": "gain", "roi": "LOC", "group": "patient", "against": 2},
+        "mean": {"term": "gain", "roi": {"V1": 0.5, "LOC": 0.5}, "group": "patient"},
+        "weighed": {"term": "gain", "roi": {"V1": -2, "LOC": 2}, "group": "patient"},
+        "any": {"term": ["object_weight:a", "object_weight:b", "object_weight:c"], "roi": ["V1", "LOC"]},
     }
     mp.run_study(
         folder, folder / "out", BASE | {"participants": PARTICIPANTS, "planned": planned}, n_jobs=1, report=False
     )
     assert stamps == {path: path.stat().st_mtime_ns for path in stamps}
-    return mp.load_results(folder / "out").tables
+    return mp.load_results(folder / "out")
+
+
+@pytest.fixture
+def study(results):
+    return results.tables
 
 
 def test_planned_tests_come_first_and_all_others_are_exploratory(study):
@@ -76,6 +86,37 @@ def test_the_planted_group_difference_and_effect_of_age_come_back(study):
     assert verdicts.n.to_dict() == {"all": 10, "control": 5, "patient": 5}
     assert "sum" in verdicts.rules["patient"]
     assert "sum" not in verdicts.rules["control"]
+
+
+def test_weights_are_taken_as_written_and_each_test_is_told_as_what_it_is(results):
+    rows = {row.effect: row for row in planned_rows(results)}
+    assert rows["mean"].estimate == pytest.approx(1.5, abs=0.1)
+    assert rows["weighed"].estimate == pytest.approx(2, abs=0.2)
+    for name, phrase in {
+        "mean": "the gain in group patient averaged over V1 and LOC was significantly above 1 (",
+        "weighed": "the contrast of the gain in group patient (−2 × V1 + 2 × LOC) was significantly above 0 (",
+        "any": "the weight of b and the weight of c (V1 − LOC) was not significant (F(",
+    }.items():
+        assert phrase in planned_sentence(results, rows[name])
+
+
+@pytest.mark.parametrize(
+    ("planned", "cause"),
+    [
+        ({"roi": {"V1": 1, "V4": 2, "LOC": 3}}, "The weights sum to 6"),
+        ({"roi": {"V1": -0.33, "V4": -0.33, "LOC": 0.67}}, "The weights sum to 0.01"),
+        ({"roi": {"V1": 0}}, "must differ from 0"),
+        ({"roi": {"V1": "1", "LOC": True}}, "Give each name a number"),
+        ({"pair_type": {"0": {"5": -1}, "2": 1}}, "quote a name with a point"),
+        ({"roi": ["V1", "LOC", "V1"]}, "given twice"),
+        ({"roi": [-1, 0.5]}, "a table of weights"),
+        ({"roi": {"V1": -0.1, "V4": -0.2, "LOC": 0.3}, "against": 1}, "Remove against"),
+        ({"group": ["a", "b", "c"], "covariate": "age"}, "a covariate or a difference"),
+    ],
+)
+def test_weights_that_cannot_be_meant_are_refused(planned, cause):
+    with pytest.raises(mp.InputError, match=cause):
+        as_config(BASE | {"planned": {"mine": {"term": "gain"} | planned}})
 
 
 def test_each_measure_is_compared_between_groups_and_along_covariates(study):

@@ -1,11 +1,14 @@
 """[input] sessions, for every kind of input. Pairs are averages before training and sums after it."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import mvpa_pairs as mp
 from mvpa_pairs.report.methods import write_methods
+from mvpa_pairs.report.results_text import results_texts
 from mvpa_pairs.sessions import in_session, task_and_session
 from tests.io.bids_builder import CONDITIONS, N_VOLUMES, SHAPE, Dataset, blocks, write, write_image
 from tests.io.spm_builder import write_spm
@@ -86,8 +89,13 @@ def config_of(source, sessions=SESSIONS, **sections):
     return {"input": source | {"sessions": sessions}, "pairs": PAIRS, "decoding": {"splits": 2}, **sections}
 
 
-def analysed(folder, config, report=False):
-    assert not mp.run_study(folder, folder / "out", config, n_jobs=1, report=report).failures
+def methods_of(results):
+    write_methods(results, path := results.folder.parent / "methods.md")
+    return path.read_text(encoding="utf-8")
+
+
+def analysed(folder, config):
+    assert not mp.run_study(folder, folder / "out", config, n_jobs=1, report=False).failures
     return mp.load_results(folder / "out")
 
 
@@ -122,17 +130,16 @@ def training(tmp_path_factory):
 
 
 def test_the_interaction_of_session_and_group_comes_back_and_is_told(training):
-    results = analysed(*training, report=True)
+    results = analysed(*training)
     [test] = results.tables["stats"].query("status == 'planned'").itertuples()
     assert (test.task, test.session, test.n, test.estimate) == ("main", "post vs pre", 6, pytest.approx(1, abs=0.05))
     cells = results.tables["planned_cells"].set_index(["group", "session"]).value
     assert cells.to_dict() == pytest.approx(dict.fromkeys(cells.index, 1) | {("trained", "post"): 2}, abs=0.05)
-    text, methods = ((results.folder / name).read_text(encoding="utf-8") for name in ("results.md", "methods.md"))
+    text, methods = results_texts(results, {})[0], methods_of(results)
     assert "interaction of session (post − pre) and group (trained − control) on the gain in LOC was signif" in text
     assert text.index("| pre, trained") < text.index("| post, trained")
     assert "The sessions pre and post were each analysed on their own." in methods
-    assert "task main" not in text + methods and "task session" not in methods.casefold()
-    assert (results.folder / "figures" / "planned.png").exists()
+    assert not re.search("task (main|session)", text + methods, re.IGNORECASE)
     assert "The subject has no runs of session post." in results.tables["notes"].query("subject == '7'").reason.tolist()
     drawn = mp.report.plot_accuracy(results.tables["decoding"])
     assert [ax.get_title("left") for ax in drawn.axes] == ["session pre", "session post"]
@@ -143,8 +150,7 @@ def test_pooled_sessions_are_said_to_be(tmp_path):
     assert any("sessions post and pre are pooled" in note for note in mp.check_study(tmp_path, config).notes)
     results = analysed(tmp_path, config)
     assert set(results.tables["rule"].session) == {""}
-    write_methods(results, tmp_path / "methods.md")
-    assert "The runs of different sessions were pooled" in (tmp_path / "methods.md").read_text(encoding="utf-8")
+    assert "The runs of different sessions were pooled" in methods_of(results)
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from mvpa_pairs.io.results.folder import Results
 from mvpa_pairs.io.results.tables import read_saved_table
 from mvpa_pairs.report.contents import DisplayTable
 from mvpa_pairs.report.figures.style import DIVERGING
-from mvpa_pairs.sessions import with_sessions_as_tasks
+from mvpa_pairs.sessions import with_session_column, with_sessions_as_tasks
 from mvpa_pairs.stats.scores import KEYS
 from mvpa_pairs.study.analyses.responses import RELIABILITY
 from mvpa_pairs.tables import FILES, NOTES, ODD_RUNS_STEP, ROIS, RUN_CONDITIONS, RUNS, UNFINISHED_STEPS
@@ -27,8 +27,10 @@ _Columns = dict[str, np.ndarray]
 _HEADINGS = {
     "subject": "Subject",
     "task": "Task",
+    "session": "Session",
     "roi": "ROI",
     "run": "Run",
+    "response": "Response",
     "step": "Step",
     "reason": "Reason",
 }
@@ -149,8 +151,9 @@ def _odd_runs(results: Results) -> str:
 
 def _left_out(notes: pd.DataFrame) -> DisplayTable:
     """Rows are joined along subjects, tasks or ROIs in turn, so that each combination in a row is a true one."""
-    places = ["subject", "task", "roi"]
-    rows = notes.fillna("")[["step", *places, "reason"]].drop_duplicates()
+    notes = with_session_column(notes.fillna(""))
+    places = ["subject", "task", *["session"] * bool(notes.session.any()), "roi"]
+    rows = notes[["step", *places, "reason"]].drop_duplicates()
     for place in reversed(places):
         others = [column for column in rows if column != place]
         rows = rows.groupby(others, sort=False, as_index=False)[[place]].agg(lambda names: tuple(sorted(names)))[
@@ -224,6 +227,6 @@ def _table(title: str, rows: pd.DataFrame | _Columns) -> DisplayTable:
         if column in _MEASURES and pd.notna(values).any():
             heading, decimals = _MEASURES[column]
             cells[heading] = [number(value, decimals) for value in values]
-        elif column not in _MEASURES and any(values):
-            cells[_HEADINGS.get(column, column)] = list(values)
+        elif column not in _MEASURES and any(texts := ["" if pd.isna(value) else value for value in values]):
+            cells[_HEADINGS.get(column, column)] = texts
     return DisplayTable(title, pd.DataFrame(cells, dtype=object), tuple(heading for heading, _ in _MEASURES.values()))

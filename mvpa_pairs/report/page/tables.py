@@ -10,6 +10,7 @@ from mvpa_pairs.design import ALL_PAIRS
 from mvpa_pairs.report.contents import DisplayTable
 from mvpa_pairs.stats.between_subjects import EVERYONE
 from mvpa_pairs.stats.planned import PLANNED_FAMILY
+from mvpa_pairs.tables import PLANNED
 from mvpa_pairs.wording import ALPHA, NO_VALUE, count, number, p_value, with_interval
 
 
@@ -62,7 +63,7 @@ def _cells(row: Any, starred: bool, slopes: Collection[str]) -> dict[str, str]:
         "Statistic": f"{statistic} = {number(row.statistic)}"
         if tested
         else "no variance"
-        if row.n > 1
+        if pd.notna(row.estimate) or (row.n > 1 and row.status != PLANNED)
         else "too few values",
         "p": p_value(row.p),
         "Holm p": p_value(row.p_corrected) + (" *" if starred and row.p_corrected < ALPHA else ""),

@@ -5,7 +5,6 @@ from typing import Any
 
 import pandas as pd
 
-from mvpa_pairs.combination.corrected.terms import Term
 from mvpa_pairs.io.results.folder import Results
 from mvpa_pairs.report.contents import Chapter, DisplayTable, Passage
 from mvpa_pairs.report.figures.drawing import ReportFigure
@@ -17,20 +16,20 @@ from mvpa_pairs.report.text.planned import (
     as_written,
     covariate_effect,
     fixed_levels,
+    level_name,
     planned_assumptions,
     planned_rows,
     planned_sentence,
     varied_factors,
 )
-from mvpa_pairs.report.text.rule_account import term_name
 from mvpa_pairs.sessions import with_session_column
 from mvpa_pairs.stats.planned import PLANNED_CELLS
 from mvpa_pairs.study.summary import leading_rois
 from mvpa_pairs.tables import COVARIATES
 
 _FIGURE = "planned"
-# Of factors with as many levels, the first of these lies along the x axis.
-_ALONG_X = ("session", "pair_type", "roi", "task", "term", "group")
+# Of factors with as many levels, the first of these lies along the x axis. Groups do only if nothing else varies.
+_ALONG_X = ("session", "pair_type", "roi", "task", "term")
 
 
 def planned_figures(results: Results) -> list[ReportFigure]:
@@ -38,14 +37,15 @@ def planned_figures(results: Results) -> list[ReportFigure]:
     panels = {}
     for row, cells in _cells_of_tests(results):
         varied = varied_factors(results, row)
-        along = max((key for key in _ALONG_X if key in varied), key=lambda key: len(varied[key]))
-        shown = cells.assign(level=cells[along], series=_names(cells, [key for key in varied if key != along]))
-        place = ", ".join(fixed_levels(results, row).values())
+        along = max((key for key in _ALONG_X if key in varied), key=lambda key: len(varied[key]), default="group")
+        levels = _names(cells, [along]) if along == "term" else cells[along]
+        shown = cells.assign(level=levels, series=_names(cells, [key for key in varied if key != along]))
+        place = ", ".join(level_name(*level) for level in fixed_levels(results, row).items())
         factor, measure = _capitalised(FACTOR_NAMES[along]), _capitalised(_measure(results, row))
         panels[row.effect] = CellMeans(shown[["level", "series", "value", "ci_low", "ci_high"]], factor, measure, place)
     caption = (
-        f"{_about_cells(results)}. The intervals hold the differences between subjects, so two that overlap do not "
-        "rule out a difference within subjects."
+        f"{_about_cells(results)}. The intervals include the variation between subjects, so two that overlap do "
+        "not rule out a difference within subjects."
     )
     figure = ReportFigure(_FIGURE, "The cells of the planned comparisons", caption, partial(plot_cell_means, panels))
     return [figure] if panels else []
@@ -58,19 +58,21 @@ def planned_passages(narrator: Narrator) -> list[Passage]:
     if not sentences:
         return []
     if see := narrator.see(_FIGURE):
-        sentences.append(f"The cells are plotted{see}.")
+        sentences.append(f"The means that were compared are plotted{see}.")
     rows = [
         {
             "Comparison": row.effect,
+            "Measure": " in ".join(filter(None, [_measure(results, row), fixed_levels(results, row).get("roi")])),
             "Cell": name,
             "n": f"{cell.n:.0f}",
             "Weight": "" if pd.isna(cell.weight) else as_written(cell.weight),
-            "Value (95 % CI)": in_cell(cell.value, cell.ci_low, cell.ci_high),
+            "Mean (95 % CI)": in_cell(cell.value, cell.ci_low, cell.ci_high),
         }
         for row, cells in _cells_of_tests(results)
         for name, cell in zip(_names(cells, list(varied_factors(results, row))), cells.itertuples(), strict=True)
     ]
-    tables = [DisplayTable(_about_cells(results), pd.DataFrame(rows))] if rows else []
+    table = pd.DataFrame(rows)
+    tables = [DisplayTable(_about_cells(results), table.loc[:, (table != "").any()])] if rows else []
     assumed = planned_assumptions(results)
     stated = {fit.assumption for fit in rule_account(results, leading_rois(results)).fits}
     if stated.intersection(assumed):
@@ -88,11 +90,11 @@ def _cells_of_tests(results: Results) -> list[tuple[Any, pd.DataFrame]]:
 
 
 def _names(cells: pd.DataFrame, factors: list[str]) -> list[str]:
-    return [", ".join(levels) for levels in cells[factors].to_numpy()]
+    return [", ".join(map(level_name, factors, levels)) for levels in cells[factors].to_numpy()]
 
 
 def _measure(results: Results, row: Any) -> str:
-    name = "value" if "term" in varied_factors(results, row) else term_name(Term.named(row.term)).removeprefix("the ")
+    name = "value" if "term" in varied_factors(results, row) else level_name("term", row.term)
     covariate = results.settings["planned"][row.effect].get("covariate")
     return f"{covariate_effect(results, covariate).removeprefix('the ')} on {name}" if covariate else name
 

@@ -95,6 +95,13 @@ def fixed_levels(results: Results, row: Any) -> dict[str, str]:
     return {key: name for key, name in levels.items() if name and key not in varied_factors(results, row)}
 
 
+def level_name(factor: str, name: str) -> str:
+    """A level as it stands among others. One that is a number says what it is of, as in "session 2"."""
+    if factor == "term":
+        return term_name(Term.named(name)).removeprefix("the ")
+    return name if any(map(str.isalpha, name)) else f"{FACTOR_NAMES[factor].removesuffix(' of pair')} {name}"
+
+
 def as_written(value: float) -> str:
     """A number of the config, with a real minus sign."""
     return f"{value:zg}".replace("-", "−")
@@ -110,18 +117,18 @@ def covariate_effect(results: Results, covariate: str) -> str:
 def _tested(results: Results, row: Any) -> str:
     planned, varied = results.settings["planned"][row.effect], varied_factors(results, row)
     terms = varied.pop("term", planned["term"])
-    names = [term_name(Term.named(name)) for name in terms]
     if isinstance(terms, Mapping):
-        what = f"the sum {_formula(dict(zip(names, terms.values(), strict=True)))}"
+        what = f"the score ({_formula('term', terms)})"
     else:
+        names = [term_name(Term.named(name)) for name in terms]
         what = " minus ".join(names) if len(names) < 3 else f"the difference between {listed(names)}"
     what = " ".join([what, *(_AT_ONE_LEVEL[key].format(name) for key, name in fixed_levels(results, row).items())])
 
     means = {key: levels for key, levels in varied.items() if _is_plain_mean(levels)}
     contrasts = {key: levels for key, levels in varied.items() if key not in means}
-    formulas = [_formula(levels) for levels in contrasts.values()]
+    formulas = [_formula(key, levels) for key, levels in contrasts.items()]
     factors = [f"{FACTOR_NAMES[key]} ({formula})" for key, formula in zip(contrasts, formulas, strict=True)]
-    what += "".join(f" averaged over {listed(levels)}" for levels in means.values())
+    what += "".join(f" averaged over {listed(level_name(key, name) for name in means[key])}" for key in means)
     if any(map(sum_of_weights, contrasts.values())):
         what = f"the weighted sum over {listed(factors)} of {what}"
     elif len(contrasts) > 1:
@@ -140,13 +147,14 @@ def _is_plain_mean(levels: Levels) -> bool:
     return len(weights) > 1 and all(math.isclose(weight * len(weights), 1) for weight in weights)
 
 
-def _formula(levels: Levels) -> str:
+def _formula(factor: str, levels: Levels) -> str:
     """Such as "post − pre", "−0.5 × low + 0.5 × high" or, for an F test, "V1, V2 and V4"."""
+    names = [level_name(factor, name) for name in levels]
     if not isinstance(levels, Mapping):
-        return " − ".join(levels) if len(levels) == 2 else listed(levels)
+        return " − ".join(names) if len(names) == 2 else listed(names)
     parts = [
         ("−" if weight < 0 else "+", name if abs(weight) == 1 else f"{abs(weight):g} × {name}")
-        for name, weight in levels.items()
+        for name, weight in zip(names, levels.values(), strict=True)
         if weight
     ]
     (sign, first), *others = parts

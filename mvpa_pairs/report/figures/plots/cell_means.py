@@ -1,7 +1,7 @@
 """The cells of each planned test: their means with intervals, joined by lines."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from itertools import cycle
 from typing import NamedTuple
 
@@ -26,6 +26,7 @@ from mvpa_pairs.report.figures.style import COLOURS, FONT_PT, INK, TWO_COLUMNS, 
 _PANEL_INCHES = 2.3
 _AXIS_INCHES = 0.55
 _LEVEL_INCHES = 0.45
+_LONGEST_WORD = 12
 _SHAPES = "os^Dv"
 
 
@@ -43,8 +44,7 @@ def plot_cell_means(tests: Mapping[str, CellMeans]) -> Figure:
     """A panel for each test, under its name."""
     if not tests:
         raise NotEstimable("No planned test has a value.")
-    most_levels = max(each.cells.level.nunique() for each in tests.values())
-    panel_inches = max(_PANEL_INCHES, _AXIS_INCHES + most_levels * _LEVEL_INCHES)
+    panel_inches = max(_PANEL_INCHES, *(_AXIS_INCHES + _room_for(each.cells.level.unique()) for each in tests.values()))
     rows = math.ceil(len(tests) / max(1, int(TWO_COLUMNS / panel_inches)))
     columns = math.ceil(len(tests) / rows)
     grid = Grid(len(tests), columns, column_width(columns * panel_inches), 2.0, None)
@@ -56,6 +56,12 @@ def plot_cell_means(tests: Mapping[str, CellMeans]) -> Figure:
         grid.title(ax, [name, *filter(None, [test.place])])
     grid.grow(grid.rows * max(below))
     return grid.figure
+
+
+def _room_for(levels: Collection[str]) -> float:
+    """The width at which no word of a usual length is broken."""
+    longest = text_width(word[:_LONGEST_WORD] for level in levels for word in level.split())
+    return len(levels) * max(_LEVEL_INCHES, longest + 0.06)
 
 
 def _name_levels(ax: Axes, levels: list[str], inches: float) -> float:
