@@ -72,7 +72,8 @@ class PairDesign:
     Parameters
     ----------
     pairs : dict, optional
-        For each pair, a list of two or more singles, or a dict from each role to its single or singles.
+        For each pair, a list of its singles, or a dict from each role to its single or singles. A list of one single
+        compares two displays of the same things, such as a simultaneous with a sequential one.
     singles : dict, optional
         For each single, its object and, optionally, its position.
     factors : dict, optional
@@ -147,10 +148,20 @@ class PairDesign:
 
     @cached_property
     def pairs_by_type(self) -> dict[str, list[str]]:
-        """The declared types, and "other" if any pair is left. Empty where no type is declared."""
+        """The declared types, and "other" if any pair is left. Empty where all pairs are alike.
+
+        Pairs with different numbers of parts never share a type. They get names such as "2_parts" or "near_4_parts".
+        """
         typed = {pair for members in self.pair_types.values() for pair in members}
         rest = [pair for pair in self.pairs if pair not in typed]
-        return self.pair_types | ({OTHER_PAIRS: rest} if rest and typed else {})
+        by_type: dict[str, list[str]] = {}
+        for name, members in (self.pair_types | {OTHER_PAIRS: rest}).items():
+            sizes = sorted({len(self.pairs[pair]) for pair in members})
+            for size in sizes:
+                of_size = f"{name}_" * bool(typed) + f"{size}_part" + "s" * (size > 1)
+                same = [pair for pair in members if len(self.pairs[pair]) == size]
+                by_type[of_size if len(sizes) > 1 else name] = same
+        return by_type if typed or len(by_type) > 1 else {}
 
     @cached_property
     def singles_displaced(self) -> bool:
@@ -198,9 +209,10 @@ class PairDesign:
         Returns
         -------
         str
-            A name from `pair_types`, "other" for pairs that have no type, or "mixed" if their types differ.
+            A name from `pairs_by_type`, "other" for pairs that have no type, or "mixed" if their types differ.
         """
-        types = {next((t for t, members in self.pair_types.items() if pair in members), OTHER_PAIRS) for pair in pairs}
+        by_type = self.pairs_by_type.items()
+        types = {next((name for name, members in by_type if pair in members), OTHER_PAIRS) for pair in pairs}
         return types.pop() if len(types) == 1 else MIXED_TYPES
 
     def contrasts(self) -> list[Contrast]:
@@ -430,10 +442,14 @@ def _checked_parts(name: str, parts: PartsOfPair) -> PartsOfPair:
         checked = deepcopy(dict(parts)) if isinstance(parts, Mapping) else list(parts)
         names = [*checked, *(single for _, single in _with_roles(checked))]
         filled = not isinstance(checked, dict) or all(checked.values())
-        if len(checked) > 1 and filled and all(isinstance(each, str) and each for each in names):
+        if (
+            len(checked) > isinstance(checked, dict)
+            and filled
+            and all(isinstance(each, str) and each for each in names)
+        ):
             return checked
     raise InputError(
-        f"Pair {name!r} must name two singles or more, but names {parts!r}.",
+        f"Pair {name!r} must name its singles, but names {parts!r}.",
         fix="List its singles, or give the single of each of two or more roles.",
     )
 

@@ -72,9 +72,9 @@ def test_the_order_of_names_does_not_matter(pairs, singles):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ({"pairs": {"ab": "ab"}}, "must name two singles"),
-        ({"pairs": {"ab": {"attended": "a"}}}, "must name two singles"),
-        ({"pairs": {"ab": {"attended": "a", "ignored": []}}}, "must name two singles"),
+        ({"pairs": {"ab": "ab"}}, "must name its singles"),
+        ({"pairs": {"ab": {"attended": "a"}}}, "must name its singles"),
+        ({"pairs": {"ab": {"attended": "a", "ignored": []}}}, "must name its singles"),
         ({"pairs": {"a": ("a", "b")}}, "both a pair and a single"),
         ({"pairs": {"p": ("cupp", "cup")}, "singles": {"cup": {"object": "cup"}}}, "Did you mean 'cup'"),
         ({"pairs": {"ab": ("a", "b")}, "factors": {"odd": ["ba"]}}, "not a pair"),

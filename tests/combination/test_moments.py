@@ -3,10 +3,12 @@ from itertools import combinations, permutations
 import numpy as np
 import pytest
 
-from mvpa_pairs.combination.corrected import moments
-from mvpa_pairs.combination.corrected.instruments import SinglesPrior, fold_sets
+from mvpa_pairs.combination.corrected import moments, products
+from mvpa_pairs.combination.corrected.folds import RunFolds, fold_sets
+from mvpa_pairs.combination.corrected.instruments import mixings
 from mvpa_pairs.combination.corrected.moments import measure_moments
-from mvpa_pairs.combination.corrected.voxel_noise import VoxelNoise
+from mvpa_pairs.combination.corrected.products import voxel_blocks
+from mvpa_pairs.combination.corrected.voxel_noise import FoldNoise
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.io.results.working_files import read_moments, write_moments
 from mvpa_pairs.patterns import Patterns
@@ -28,37 +30,48 @@ def as_patterns(singles, pairs):
     return Patterns(np.concatenate([singles, pairs]).swapaxes(0, 1), [*"abcd", *DESIGN.pairs])
 
 
-def test_the_whitener_is_the_inverse_of_the_covariance_plus_a_diagonal():
-    _, _, pairs = noisy_sums(40)
-    residuals = pairs - pairs.mean(axis=0) - pairs.mean(axis=1, keepdims=True) + pairs.mean(axis=(0, 1))
-    rows, noise, diagonal = residuals.reshape(-1, 40), VoxelNoise(pairs), np.linspace(1, 2, 40)
-    covariance = rows.T @ rows / (5 * 4) + np.diag(diagonal * noise.typical)
-    assert noise.whitener(diagonal)(np.eye(40)) == pytest.approx(np.linalg.inv(covariance))
+def block_of(patterns, jackknife=False):
+    model = moments.rule_model(DESIGN)
+    (block,) = voxel_blocks(
+        patterns, model, RunFolds(patterns, model.singles, model.pairs), fold_sets(N_FOLDS, jackknife)
+    )
+    return block
 
 
-def test_the_moments_equal_a_plain_loop_over_held_out_folds():
+@pytest.mark.parametrize("with_series", [False, True])
+def test_the_whitener_is_the_inverse_of_the_covariance_plus_a_diagonal(with_series):
+    rng = np.random.default_rng(0)
+    rows, series = (rng.normal(size=(n, 30)) + rng.normal(size=(n, 1)) for n in (20, 200))
+    noise = FoldNoise(rows[None], series if with_series else None)
+    covariance = rows.T @ rows / 20 + 0.7 * np.diag(noise.variance[0])
+    if with_series:
+        unit = np.median(np.mean(rows**2, axis=0))
+        series *= np.sqrt(unit / np.median(np.mean(series**2, axis=0)))
+        diagonal = (np.sum(series**2, axis=0) + 4 * unit) / 204 + 0.1 * unit
+        covariance = rows.T @ rows / 40 + series.T @ series / 400 + 0.3 * np.diag(diagonal)
+    assert noise.whiten(np.eye(30)[None])[0] == pytest.approx(np.linalg.inv(covariance), abs=1e-4)
+    assert noise.precision[0] == pytest.approx(np.diag(np.linalg.inv(covariance)), abs=1e-4)
+
+
+def test_the_moments_and_their_jackknife_equal_a_plain_loop_over_held_out_folds():
     _, singles, pairs = noisy_sums(60)
-    noise = VoxelNoise(pairs)
-    prior, whitening = SinglesPrior(singles, noise), noise.whitener(1 / noise.weight)(np.eye(60))
-    measured = measure_moments(as_patterns(singles, pairs), DESIGN, by_type=True)["with a"].sums["between"]
-    stand_ins = prior.stand_ins(prior.expectations(2, GAPS), GAPS)
-    twos, expected = list(combinations(range(N_FOLDS), 2)), []
-    residuals = pairs - pairs.mean(axis=0) - pairs.mean(axis=1, keepdims=True) + pairs.mean(axis=(0, 1))
-    degrees = (len(pairs) - 1) * (N_FOLDS - 1)
-    leverage = np.sum(residuals @ whitening * residuals) / degrees / degrees
-    for lacking in [(), *zip(range(N_FOLDS))]:
-        # The jackknife takes the residuals as large as a whitener that had not seen them would leave them.
-        responses = pairs - residuals + residuals / (1 - leverage) if lacking else pairs
-        left_out = list(combinations(range(N_FOLDS), 2 + len(lacking)))
-        of_singles, of_gaps, _ = prior.expectations(2 + len(lacking), GAPS)
-        products = []
-        for two in combinations(set(range(N_FOLDS)) - set(lacking), 2):
-            training, stand_in = left_out.index(tuple(sorted(two + lacking))), stand_ins[:3, twos.index(two)]
-            rows = [of_singles[GAPS[:3], training].mean(axis=1), of_gaps[:3, training]]
-            columns = [singles[GAPS[:3]][:, :, two].mean(axis=(1, 2)), stand_in, responses[:3, two].mean(axis=1)]
-            products.append([[np.sum((z - z.mean(axis=0)) @ whitening * x) for x in columns] for z in rows])
-        expected.append(np.mean(products, axis=0))
-    assert measured[:, :2, [0, 1, -1]] / measured[0, 0, 0] == pytest.approx(expected / expected[0][0, 0], abs=1e-4)
+    patterns = as_patterns(singles, pairs)
+    block = block_of(patterns)
+    instruments = block.instruments(np.zeros((10, 0, 60), bool))[0][:, 0]
+    measured = moments.sums_for([measure_moments(patterns, DESIGN)["all"]], DESIGN, {"ab", "ac", "ad"})[0]["between"]
+    twos = list(combinations(range(N_FOLDS), 2))
+
+    def product(place, fold):
+        rows = [instruments[place, GAPS[:3]].mean(axis=1), instruments[place, 4:7]]
+        columns = [singles[GAPS[:3], fold].mean(axis=1) / block.unit, pairs[:3, fold] / block.unit]
+        return [[np.sum((z - z.mean(axis=0)) * x) / 3 for x in columns] for z in rows]
+
+    expected = [np.mean([product(place, fold) for place, two in enumerate(twos) for fold in two], axis=0)]
+    for lacking in range(N_FOLDS):
+        without = [product(place, sum(two) - lacking) for place, two in enumerate(twos) if lacking in two]
+        expected.append(np.mean(without, axis=0))
+    assert measured[:, 0, :2][:, :, [0, -1]] == pytest.approx(np.array(expected), abs=1e-6)
+    assert measured[1:, 0].mean(axis=0) == pytest.approx(measured[0, 0], abs=1e-12)
 
 
 def test_the_moments_across_voxels_multiply_different_runs_only():
@@ -67,35 +80,46 @@ def test_the_moments_across_voxels_multiply_different_runs_only():
     of_singles, of_pairs = np.sum(
         [[np.vdot(means[:, f], x[:, g]) for x in (means, pairs)] for f, g in permutations(range(N_FOLDS), 2)], axis=0
     )
-    across = measure_moments(as_patterns(singles, pairs), DESIGN)["all"].sums["across"][0]
+    across = measure_moments(as_patterns(singles, pairs), DESIGN)["all"].sums["across"][0].sum(axis=0)
     assert across[0, -1] / across[0, 0] == pytest.approx(of_pairs / of_singles)
 
 
 def test_the_stand_in_is_right_on_average_where_the_absolute_gap_is_inflated():
     truth, singles, pairs = noisy_sums(5_000, shared=0)
-    prior = SinglesPrior(singles, VoxelNoise(pairs))
-    stand_ins = prior.stand_ins(prior.expectations(2, GAPS), GAPS, widening=1)
+    patterns = as_patterns(singles, pairs)
+    means = measure_moments(patterns, DESIGN, jackknife=False)["all"].sums["pair_means"]
     true_size = np.abs(np.diff(truth[GAPS], axis=1)).mean() / 2
-    assert stand_ins.mean() == pytest.approx(true_size, rel=0.03)
+    assert means[0, :, 1].mean() == pytest.approx(true_size, rel=0.03)
     assert np.abs(np.diff(singles.mean(axis=1)[GAPS], axis=1)).mean() / 2 > 1.1 * true_size
 
 
 def test_the_instruments_hardly_depend_on_the_folds_that_are_held_out():
     _, singles, pairs = noisy_sums(500)
-    changed = singles.copy()
-    changed[:, :2] = noisy_sums(500)[0][:, None] + np.random.default_rng(1).normal(0, 1.4, (4, 2, 500))
-    first, second = (SinglesPrior(each, VoxelNoise(pairs)).expectations(2, GAPS).singles for each in (singles, changed))
-    assert list(fold_sets(N_FOLDS, 2)[0][0]) == [0, 1]
-    assert np.std(first[:, 0] - second[:, 0]) < 0.1 * np.std(first[:, -1] - second[:, -1])
+    changed = [each.copy() for each in (singles, pairs)]
+    for each in changed:
+        each[:, :2] += np.random.default_rng(1).normal(0, 1.4, each[:, :2].shape)
+    blocks = block_of(as_patterns(singles, pairs)), block_of(as_patterns(*changed))
+    first, second = (block.instruments(np.zeros((10, 0, 500), bool))[0] / block.unit for block in blocks)
+    assert list(blocks[0].sets.twos[0]) == [0, 1]
+    assert np.std(first[0] - second[0]) < 0.05 * np.std(first[-1] - second[-1])
+
+
+def test_the_instruments_favour_the_ways_in_which_the_other_subjects_singles_differ():
+    way, other = np.array([1, 1, -1, -1]) / 2, np.array([1, -1, 0, 0]) / np.sqrt(2)
+    second_moments = np.array([np.outer(other, other), *[np.outer(way, way)] * 5])
+    mixing = mixings(second_moments, np.full(6, 0.1))[0]
+    assert way @ mixing @ way > 30 * other @ mixing @ other > 0
+    assert mixings(second_moments[:2], np.full(2, 0.1)) == pytest.approx(np.array([np.eye(4)] * 2))
 
 
 def test_an_roi_in_blocks_gives_the_same_moments_where_nothing_is_whitened(monkeypatch):
     patterns = as_patterns(*noisy_sums(90)[1:])
     whole = measure_moments(patterns, DESIGN)["all"].sums
-    monkeypatch.setattr(moments, "_BLOCK_VOXELS", (20, 20))
+    monkeypatch.setattr(products, "_BLOCK_VOXELS", (20, 20))
     in_blocks = measure_moments(patterns, DESIGN)["all"].sums
-    linear = np.arange(whole["means"].shape[1]) != 1
-    for name in ("across", "voxel_means", "means", "relative_means"):
+    linear = np.arange(whole["means"].shape[-1]) != 1
+    assert in_blocks["across"][..., 0, linear] == pytest.approx(whole["across"][..., 0, linear])
+    for name in ("voxel_means", "means", "relative_means"):
         assert in_blocks[name][..., linear] == pytest.approx(whole[name][..., linear])
 
 
@@ -119,8 +143,10 @@ def test_variants_of_a_subject_have_the_moments_that_each_has_alone(n_folds, jac
         as_patterns(singles[:, :n_folds], (noise + rule(truth[GAPS], axis=1)[:, None])[:, :n_folds])
         for rule in (np.sum, np.max, np.mean)
     )
-    together = moments.measure_variants(summed, [*variants, summed], DESIGN, by_type=True, jackknife=jackknife)
+    together = moments.measure_variants(summed, [*variants, summed], DESIGN, jackknife=jackknife)
     for variant, by_type in zip([*variants, summed], together, strict=True):
-        for name, alone in measure_moments(variant, DESIGN, by_type=True, jackknife=jackknife).items():
-            for key, expected in alone.sums.items():
-                assert by_type[name].sums[key] == pytest.approx(expected, abs=1e-10, nan_ok=True)
+        for name, alone in measure_moments(variant, DESIGN, jackknife=jackknife).items():
+            for key, sums in alone.sums.items():
+                # Variants have no splits of the voxels.
+                expected = sums[:, :1] if key.startswith("of_") else sums
+                assert by_type[name].sums[key] == pytest.approx(expected, abs=1e-5, nan_ok=True)

@@ -89,7 +89,7 @@ def test_rival_truths_in_real_noise(real_noise, truth, term, value, verdict):
     fit = real_noise(PAPER, truth, 0.7, placed=True)
     assert fit.verdict == verdict
     assert fit.terms.value[term] == pytest.approx(value, abs=0.08)
-    assert set(fit.terms.index) == set(term_names(PAPER))
+    assert set(fit.terms.index) == {name for name in term_names(PAPER) if not name.startswith("gain_if")}
 
 
 def test_singles_shown_at_the_centre_never_exclude_a_sum(real_noise):
@@ -174,6 +174,7 @@ def test_the_three_models_of_attention(design, ignored, models):
 def test_three_parts_alone_or_beside_pairs(design, name, rule):
     fit = fit_rule(planted(design, lambda parts: rule(parts, axis=0), n_subjects=5), design)
     assert fit.details.rules == (name,) and not fit.details.outcome
+    fit = fit.by_type.get("2_parts", fit)
     smallest = min(map(len, design.pairs.values()))
     assert fit.terms.value["gain"] == pytest.approx(smallest if name == "sum" else 1, abs=0.16)
     assert fit.terms.value.filter(like="explained:").idxmax() == f"explained:{name}"
@@ -260,11 +261,17 @@ def test_subjects_may_lack_pairs_or_runs():
     assert list(fit.responses.query("subject == 0").pair) == ["ac", "bc"]
 
 
-def test_few_subjects_describe_themselves_and_need_four_runs():
-    fit = fit_rule(planted(SIX, total, n_subjects=2, n_runs=6), SIX)
-    assert fit.verdict == "sum" and fit.details.assumption == "The result describes these subjects only."
-    few = fit_rule(planted(SIX, total, n_subjects=2, n_runs=3), SIX)
-    assert few.verdict == "cannot tell" and "4 runs" in few.reason
+@pytest.mark.parametrize(("n_subjects", "n_runs"), [(1, 3), (2, 6), (4, 3), (2, 2), (4, 2)])
+def test_few_subjects_and_runs_give_an_interval_that_holds_the_gain(n_subjects, n_runs):
+    fits = [fit_rule(planted(SIX, total, n_subjects, n_runs, noise=0.5, seed=seed), SIX) for seed in range(12)]
+    gains = pd.DataFrame([fit.terms.loc["gain"] for fit in fits]).dropna()
+    assert len(gains) >= 8 and np.mean((gains.ci_low < 2) & (gains.ci_high > 2)) > 0.8
+    assert ("only." in fits[0].details.assumption) == (n_runs > 2)
+
+
+def test_one_subject_with_two_runs_cannot_tell():
+    few = fit_rule(planted(SIX, total, n_subjects=1, n_runs=2), SIX)
+    assert few.verdict == "cannot tell" and "3 runs" in few.reason
 
 
 def test_the_order_of_subjects_and_their_units_do_not_matter():

@@ -39,6 +39,7 @@ def verdict_on(high, low, *, bias=0.0, offset=0.0, n=9, half_width=0.03):
         ((0, 1), "min"),
         ((0.66, 0.28), "weighted"),
         ((0.75, 0.72), "sub-additive"),
+        ((1.3, 1.3), "super-additive"),
         ((0.2, 0.2), "none of the named rules"),
         ((0.3, 0.7), "none of the named rules"),
         ((0.7, -0.3), "none of the named rules"),
@@ -89,7 +90,7 @@ def test_from_patterns_to_verdicts():
         "sum": np.add,
         "max": np.maximum,
         "average with a position bias": lambda above, below: 0.3 * above + 0.7 * below,
-        "average with an offset": lambda a, b: (a + b) / 2 + 0.45,
+        "average or sub-additive with an offset": lambda a, b: (a + b) / 2 + 0.45,
     }
     rois = [IndependentRoi(PAPER, "skewed", n_voxels=500, second_gain=1.5, seed=seed) for seed in range(9)]
     assert [fit_rule([roi.patterns(rule) for roi in rois], PAPER).verdict for rule in rules.values()] == list(rules)

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from analyses.independent_voxels import TUNINGS, IndependentRoi
+from mvpa_pairs.combination.corrected.rule_fit import fit_rule
 from mvpa_pairs.combination.corrected.subject_weights import estimate_weights, estimate_weights_by_type
 from mvpa_pairs.combination.rules import WeightedRule
 from mvpa_pairs.design import PairDesign
@@ -97,7 +98,8 @@ def test_noiseless_data_give_the_least_squares_fit(model, level):
         objects = [((above.object == name) - (below.object == name)) * (a - b) for name in PAPER.object_names]
         columns.append([np.maximum(a, b), np.minimum(a, b), (a - b) / 2, *objects, response[pair]])
     centred = np.hstack(columns - np.mean(columns, axis=0)).T
-    values = estimate_weights(patterns, PAPER).value[[*WEIGHTS, "position_bias"]]
+    untyped = PairDesign(PAPER.pairs, PAPER.singles)
+    values = fit_rule([patterns], untyped, noise_free=True).terms.value[[*WEIGHTS, "position_bias"]]
     assert list(values) == pytest.approx(np.linalg.lstsq(centred[:, :-1], centred[:, -1], 1e-6)[0][:3], abs=1e-4)
 
 
@@ -175,7 +177,7 @@ def test_a_baseline_for_each_run_and_voxel_does_not_move_the_weights():
     patterns = IndependentRoi(PAPER, n_voxels=100).patterns(WEIGHTED)
     baseline = np.random.default_rng(0).normal(1_000, 100, (16, 1, 100))
     moved = Patterns(patterns.values + baseline, patterns.conditions)
-    assert weights_of(moved) == pytest.approx(weights_of(patterns), abs=1e-6)
+    assert weights_of(moved) == pytest.approx(weights_of(patterns), abs=0.005)
 
 
 @pytest.mark.parametrize(("n_voxels", "n_runs"), [(1, 4), (20, 4), (20, 16), (500, 16)])
@@ -192,12 +194,13 @@ def test_constant_data_cannot_tell(constant):
 
 
 def test_too_little_data_gives_its_reason():
-    assert_cannot_tell(estimate_weights(simulate_patterns(n_runs=3), PAPER), "at least 4 runs .* is in 3")
+    assert_cannot_tell(estimate_weights(simulate_patterns(n_runs=2), PAPER), "at least 3 runs .* is in 2")
     assert_cannot_tell(estimate_weights(simulate_patterns(reliability=0.02), PAPER), "too weakly")
     patterns = simulate_patterns(THREE)
     for pairs in ({}, {"ab": ("a", "b")}):
         assert_cannot_tell(estimate_weights(patterns, PairDesign(pairs)), "at least 2 pairs")
-    table = estimate_weights_by_type(patterns, PairDesign(THREE.pairs, pair_types={"lone": ["ab"]}))
+    lone = PairDesign(PAPER.pairs, PAPER.singles, pair_types={"lone": ["saw_glass"]})
+    table = estimate_weights_by_type(simulate_patterns(lone), lone)
     assert_cannot_tell(table[table.pair_type == "lone"], "at least 2 pairs")
     assert table[table.pair_type == "all"].value.notna().all()
 

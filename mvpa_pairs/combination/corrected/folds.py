@@ -1,6 +1,8 @@
 """Independent measurements of every condition, from runs that may each hold different ones."""
 
 from collections.abc import Sequence
+from functools import cache
+from itertools import combinations
 
 import numpy as np
 
@@ -70,7 +72,7 @@ class RunFolds:
     FEWEST_TO_STAND_ALONE = 4
     FOLD_COUNTS = (6, 7, 8)
     MANY_PAIRS = 30
-    """Time grows with the square of the pairs and the cube of the folds, so more pairs than this get the fewest."""
+    """Time grows with the square of the folds, so more pairs than this get the fewest."""
 
     def __init__(self, patterns: Patterns, singles: Sequence[str], pairs: Sequence[str]) -> None:
         self.columns = patterns.index([*singles, *pairs])
@@ -99,3 +101,49 @@ class RunFolds:
         if n_times <= self.FOLD_COUNTS[-1]:
             return n_times
         return min(self.FOLD_COUNTS[::-1], key=lambda n: round(np.mean(1 / np.bincount(np.arange(n_times) % n)) / n, 9))
+
+
+FEWEST_TO_HOLD_OUT_TWO = 3
+"""The asymmetry and the jackknife both take two folds that are held out, and one that trains."""
+
+
+class FoldSets:
+    """Every way to hold out two folds and train on the others, and what each way counts in each replicate.
+
+    Replicate 0 has all folds, and replicate 1 + f of the `jackknife` lacks fold f. Of two folds only one is held out,
+    and the one fold of noise-free values serves both ends.
+    """
+
+    def __init__(self, n_folds: int, jackknife: bool) -> None:
+        self.n_held = 2 if n_folds >= FEWEST_TO_HOLD_OUT_TWO else 1
+        few = [(fold, n_folds - 1 - fold) for fold in range(n_folds)]
+        self.twos = np.array(list(combinations(range(n_folds), 2)) if self.n_held == 2 else few)
+        """int[set, 2]: two independent folds, of which the first `n_held` are held out."""
+        self.held = np.eye(n_folds)[self.twos[:, : self.n_held]].mean(axis=1)
+        self.training = _shares((self.held == 0) | (n_folds == 1), 1)
+        """Both are [set, fold], and take a mean."""
+        self.n_training = max(n_folds - self.n_held, 1)
+
+        lacking = np.arange(-1, n_folds if jackknife and self.n_held == 2 else 0)
+        self.kept = lacking[:, None] != np.arange(n_folds)
+        """bool[replicate, fold]"""
+        whole = self.kept[:, self.twos].all(axis=2)
+        self.of_sets = _shares(whole, 1)
+        """[replicate, set]: for the product of a set's two folds."""
+        self.with_training = _shares(whole[:, :, None] * self.kept[:, None] * self.training, (1, 2))
+        """[replicate, set, fold]: for the product of both with a training fold."""
+        apart = (self.held @ self.held.T == 0) | (self.n_held == 1)
+        self.apart = _shares(whole[:, :, None] * whole[:, None] * apart, (1, 2))
+        """[replicate, set, set]: for the product of two sets."""
+        partners = self.twos[:, ::-1][:, : self.n_held]
+        self.of_held = _shares((partners == lacking[:, None, None]) | (lacking < 0)[:, None, None], (1, 2))
+        """[replicate, set, held-out fold]: for its product with the set's instruments. Where its partner is the fold
+        that a replicate lacks, neither side has seen that fold, so the jackknife needs no instruments of its own."""
+
+
+fold_sets = cache(FoldSets)
+
+
+def _shares(counts: np.ndarray, axis: int | tuple[int, ...]) -> np.ndarray:
+    total = counts.sum(axis=axis, keepdims=True)
+    return counts / np.where(total > 0, total, 1)

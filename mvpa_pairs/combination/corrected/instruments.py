@@ -5,110 +5,116 @@ the quadratic that fits it best where h is likely to lie. Mistakes in the prior 
 one Gaussian serves for skewed and heavy-tailed tuning too. A linear rule comes out right whatever the prior.
 """
 
-from functools import cache
-from itertools import combinations
-from typing import NamedTuple
-
 import numpy as np
 
-from mvpa_pairs.combination.corrected.voxel_noise import LEAST_NOISE, VoxelNoise
+from mvpa_pairs.combination.corrected.voxel_noise import LEAST_NOISE, FoldNoise
 from mvpa_pairs.compute import kernel
 
-_SCALES = np.array([0.05, 0.35, 1, 2.5, 8, 30])
-"""A voxel's signal variance as a multiple of what its noise suggests, from all but silent to dominant."""
+_SCALES = np.array([0.2, 1, 3, 10, 30])
+"""A voxel's signal variance as a multiple of what its profile suggests, from faint to dominant."""
 _EM_STEPS = 15
 _LARGEST_DEVIANCE = 80
 _LEAST_SIGNAL_TO_NOISE = 0.05
-_BLENDS = np.column_stack([np.linspace(1, 0, 21), np.linspace(0, 1, 21)])
+_EVEN_SHARE = 0.2
+"""So much of the signal is expected in proportion to each voxel's noise, whatever the profile says."""
+_HALF_CLEANED_AT = 2
+"""Cleaning also removes any tuning that voxels share as they share noise. So it is halved at this signal-to-noise
+ratio, and fades beyond it."""
+_LEAST_KEPT = 0.1
+"""No voxel is expected to keep less of its noise than this through the cleaning."""
 _WIDENING = 2
 """The quadratic is fitted over this many times the variance left in h. Real singles differ more than one Gaussian
 expects, as when one object drives every voxel more, and a narrower fit then overstates the asymmetry."""
+_ISOTROPIC_SHARE = 0.05
+"""However the other subjects' singles differ, this much of the prior allows every way."""
 
 
-class Expectations(NamedTuple):
-    """What each training set expects, as [single or gap, set, voxel]."""
+class Expectations:
+    """The posterior of each voxel's centred singles, from the means `training[set, single, voxel]` of some folds.
 
-    singles: np.ndarray
-    """Centred in each voxel."""
-    gaps: np.ndarray
-    """|h|"""
-    variance: np.ndarray
-    """[set, voxel]: what is left in each h."""
-
-
-@cache
-def fold_sets(n_folds: int, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """Every `size` folds, as int[set, size] and as [set, fold] with ones for the members."""
-    members = np.array(list(combinations(range(n_folds), size)))
-    return members, np.eye(n_folds)[members].sum(axis=1)
-
-
-class SinglesPrior:
-    """A Gaussian prior on each voxel's centred `singles[single, fold, voxel]`, of about unit size, in 3 folds or more.
-
-    Whatever of it could bias the fit is fitted anew without each set of held-out folds. `noise` must be the pairs',
-    since the singles' own would carry the held-out folds' noise into the instruments.
+    `left[set, voxel]` is the variance of the noise in those means. `fresh` is a draw of that noise which the whitener
+    has not seen. It gives one number, how much of it the cleaning leaves, so it may come from the held-out folds.
     """
 
-    def __init__(self, singles: np.ndarray, noise: VoxelNoise) -> None:
-        raw = singles - singles.mean(axis=0)
-        n_folds, self._noise = raw.shape[1], 1 / noise.weight
-        mean = raw.mean(axis=1, keepdims=True)
-        of_fold = max(np.sum((raw - mean) ** 2 * noise.weight) / (n_folds - 1), LEAST_NOISE)
-        signal_to_noise = (np.sum(mean**2 * noise.weight) / of_fold - 1 / n_folds) * (n_folds - 2)
-        signal = np.clip(signal_to_noise, 2 * _LEAST_SIGNAL_TO_NOISE, 1e3) * self._noise
-
-        # Much of a voxel's noise shows in other voxels too. The cleaned singles lack what those predict of it.
-        whiten = noise.whitener(2 * signal + self._noise)
-        precision = whiten.diagonal - np.einsum("rv,rv->v", whiten.shared, whiten.shared)
-        self._versions = np.stack([raw, whiten(raw) / precision], axis=1)
-        """[single, raw | cleaned, fold, voxel]"""
-        self._cleaned_noise = np.clip(1 / (2 * precision * noise.typical) - signal, self._noise / 2, self._noise)
-        self._products = np.tensordot(self._versions * noise.weight, self._versions, axes=([0, 3], [0, 3]))
-        self._products /= (len(raw) - 1) * raw.shape[2]
-
-    def expectations(self, n_left_out: int, gaps: np.ndarray) -> Expectations:
-        """Without each of the `fold_sets` of this size in turn, for the singles `gaps[gap, 2]`."""
-        n_singles, _, n_folds, n_voxels = self._versions.shape
-        averaging = (1 - fold_sets(n_folds, n_left_out)[1]) / (n_folds - n_left_out)
-        blend, signal, noise = _best_blend(self._products, averaging)
-        mixing = (blend[:, :, None] * averaging[:, None]).reshape(len(averaging), -1)
-        expected = mixing @ self._versions.reshape(n_singles, -1, n_voxels)
-
-        left = self._cleaned_noise + blend[:, :1] ** 2 * (self._noise - self._cleaned_noise)
-        left *= (noise / np.mean(left / self._noise, axis=1))[:, None]
-        prior = signal[:, None] * self._noise
-        prior *= _likely_scale(np.einsum("stv,stv->tv", expected, expected), prior, left, n_singles - 1)
+    def __init__(self, training: np.ndarray, left: np.ndarray, fresh: np.ndarray, noise: FoldNoise) -> None:
+        level, degrees = training.mean(axis=1), max(training.shape[1] - 1, 1)
+        self.raw = training - level[:, None]
+        self.singles, left = _cleaned(self.raw, left, fresh - fresh.mean(axis=1, keepdims=True), noise)
+        """[set, single, voxel]"""
+        signal = _signal_profile(_squares(self.singles) / degrees, left, level)
+        prior = signal * _likely_scale(_squares(self.singles), signal, left, degrees)
         trust = prior / (prior + left)
-        expected *= trust
+        self.singles *= trust[:, None]
+        self.trust = float(np.average(trust, weights=prior / left))
+        """How much of the training means is believed, in the voxels that count."""
+        self._variance = trust * left / 2
 
-        variance, sizes = trust * left / 2, np.empty((len(gaps), len(averaging), n_voxels))
-        _fill_sizes(sizes, expected, _WIDENING * variance, gaps)
-        return Expectations(expected, sizes, variance)
+    def sizes(self, gaps: np.ndarray) -> np.ndarray:
+        """[set, gap, voxel]: the expected |h| of the singles `gaps[gap, 2]`."""
+        sizes = np.empty((len(self.singles), len(gaps), self.singles.shape[2]))
+        _fill_sizes(sizes, self.singles, _WIDENING * self._variance, gaps)
+        return sizes
 
-    def stand_ins(self, expected: Expectations, gaps: np.ndarray, widening: float = _WIDENING) -> np.ndarray:
-        """[gap, set, voxel]: what stands in for |h| in the two folds that each training set lacks."""
-        stand_ins, twos = np.empty_like(expected.gaps), fold_sets(self._versions.shape[2], 2)[0]
-        _fill_stand_ins(stand_ins, expected.singles, widening * expected.variance, gaps, self._versions, twos)
-        return stand_ins
+    def stand_ins(self, gaps: np.ndarray, singles: np.ndarray, twos: np.ndarray, widen: bool = True) -> np.ndarray:
+        """[3, set, gap, voxel]: what stands in for |h| in the folds `twos[set]` of `singles[fold, single, voxel]`.
+
+        It is the mean of the first two parts, each of which is linear in one of the folds, plus the third, which holds
+        their product and is near zero on average. The wider quadratic helps differences only: its mean is too high.
+        """
+        parts = np.empty((3, len(self.singles), len(gaps), self.singles.shape[2]))
+        _fill_stand_ins(parts, self.singles, self._variance, _WIDENING if widen else 1, gaps, singles, twos)
+        return parts
 
 
-def _best_blend(products: np.ndarray, averaging: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each set, the shares [set, 2] of the raw and cleaned singles, and the blend's signal and noise variance.
+def mixings(second_moments: np.ndarray, trust: np.ndarray) -> np.ndarray:
+    """[subject, single, single]: what turns expected singles into those of a prior that knows how the singles differ.
 
-    Cleaning also removes any tuning that voxels share as they share noise. So each training set takes as much of it as
-    helps to predict one of its raw folds from the others. `products` is [version, fold, version, fold].
+    Each subject's prior is the mean of the others' cross-validated `second_moments[subject, single, single]`. It is
+    drawn towards the isotropic one as far as those subjects disagree.
     """
-    n_training = np.count_nonzero(averaging[0])
-    # One training fold cannot show its own noise.
-    among = averaging if n_training > 1 else np.full_like(averaging, 1 / averaging.shape[1])
-    total, of_mean = (np.einsum("tf,ifjg,tg->tij", each, products, each) for each in (averaging, among))
-    noise = (np.einsum("tf,ifjf->tij", among, products) - of_mean) / (1 - among.max()) / n_training
-    blends = _BLENDS if n_training > 1 else _BLENDS[:1]
-    merit = (total - noise)[:, 0] @ blends.T / np.sqrt(((blends @ total) * blends).sum(axis=2).clip(LEAST_NOISE))
-    blend = blends[merit.argmax(axis=1)]
-    total, noise = (np.einsum("ti,tij,tj->t", blend, each, blend).clip(LEAST_NOISE) for each in (total, noise))
-    return blend, np.maximum(total - noise, _LEAST_SIGNAL_TO_NOISE * noise), noise
+    n, n_singles, _ = second_moments.shape
+    if n < 3 or n_singles < 3:
+        return np.broadcast_to(np.eye(n_singles), second_moments.shape)
+    isotropic = np.eye(n_singles) - 1 / n_singles
+    size = np.trace(second_moments, axis1=1, axis2=2) / (n_singles - 1)
+    shape = (second_moments + second_moments.mT) / 2 - size[:, None, None] * isotropic
+    squares = np.sum(shape**2, axis=(1, 2))
+    size, shape, squares, trust = ((each.sum(axis=0) - each) / (n - 1) for each in (size, shape, squares, trust))
+    seen = np.sum(shape**2, axis=(1, 2))
+    real = np.clip(1 - (squares - seen) / (n - 2) / np.where(seen > 0, seen, 1), 0, 1 - _ISOTROPIC_SHARE)
+    strengths, ways = np.linalg.eigh(shape * (real / np.where(size > 0, size, np.inf))[:, None, None])
+    strengths = (1 + strengths).clip(_ISOTROPIC_SHARE, n_singles)
+    return ways * (strengths / (1 + (strengths - 1) * trust[:, None]))[:, None] @ ways.mT
+
+
+def _cleaned(raw: np.ndarray, left: np.ndarray, fresh: np.ndarray, noise: FoldNoise) -> tuple[np.ndarray, np.ndarray]:
+    """The singles without the noise that other voxels predict, and the variance of the noise that is then left."""
+    signal_to_noise = np.mean(_squares(raw) / max(raw.shape[1] - 1, 1) / left - 1, axis=1, keepdims=True).clip(0)
+    rawness = 1 - 1 / (1 + signal_to_noise / _HALF_CLEANED_AT)
+    singles, fresh_cleaned = (
+        noise.whiten(each) * ((1 - rawness) / noise.precision)[:, None] + rawness[:, None] * each
+        for each in (raw, fresh)
+    )
+    kept = np.clip(1 / ((1 + noise.ridge) * noise.precision * noise.variance), _LEAST_KEPT, 1)
+    shape = left * (kept + rawness**2 * (1 - kept))
+    before = np.sum(_squares(fresh) / left, axis=1, keepdims=True)
+    after = np.sum(_squares(fresh_cleaned) / shape, axis=1, keepdims=True)
+    return singles, shape * (after + LEAST_NOISE) / (before + LEAST_NOISE)
+
+
+def _squares(singles: np.ndarray) -> np.ndarray:
+    return np.einsum("tsv,tsv->tv", singles, singles)
+
+
+def _signal_profile(variance: np.ndarray, left: np.ndarray, level: np.ndarray) -> np.ndarray:
+    """[set, voxel]: the signal in the singles' `variance`, which may follow the noise, be even, or follow the level."""
+    from scipy.optimize import nnls
+
+    excess, profiles = variance / left - 1, np.stack([np.ones_like(left), 1 / left, level**2 / left], axis=2)
+    profiles /= profiles.mean(axis=1, keepdims=True).clip(np.finfo(float).tiny)
+    fitted = np.array([each @ nnls(each, own)[0] for each, own in zip(profiles, excess, strict=True)])
+    mean = fitted.mean(axis=1, keepdims=True)
+    return ((1 - _EVEN_SHARE) * fitted + np.maximum(_EVEN_SHARE * mean, _LEAST_SIGNAL_TO_NOISE - mean)) * left
 
 
 def _likely_scale(squares: np.ndarray, signal: np.ndarray, noise: np.ndarray, degrees: int) -> np.ndarray:
@@ -140,9 +146,9 @@ def _fill_sizes(sizes: np.ndarray, expected: np.ndarray, variance: np.ndarray, g
         precision = 1 / spread
         for gap in range(len(gaps)):
             size, first, second = (
-                sizes[gap, training],
-                expected[gaps[gap, 0], training],
-                expected[gaps[gap, 1], training],
+                sizes[training, gap],
+                expected[training, gaps[gap, 0]],
+                expected[training, gaps[gap, 1]],
             )
             for voxel in range(len(size)):
                 h = abs(first[voxel] - second[voxel]) / 2
@@ -152,26 +158,30 @@ def _fill_sizes(sizes: np.ndarray, expected: np.ndarray, variance: np.ndarray, g
 
 @kernel(fastmath=True, error_model="numpy")
 def _fill_stand_ins(
-    stand_ins: np.ndarray,
+    parts: np.ndarray,
     expected: np.ndarray,
     variance: np.ndarray,
+    widening: int,
     gaps: np.ndarray,
-    versions: np.ndarray,
+    singles: np.ndarray,
     twos: np.ndarray,
 ) -> None:
     for training in range(len(variance)):
-        spread = np.sqrt(variance[training])
+        spread = np.sqrt(widening * variance[training])
         precision, f, g = 1 / spread, twos[training, 0], twos[training, 1]
         for gap in range(len(gaps)):
             a, b = gaps[gap, 0], gaps[gap, 1]
-            stand_in, first, second = stand_ins[gap, training], expected[a, training], expected[b, training]
-            a_f, b_f, a_g, b_g = versions[a, 0, f], versions[b, 0, f], versions[a, 0, g], versions[b, 0, g]
-            for voxel in range(len(stand_in)):
+            of_f, of_g, of_both = parts[0, training, gap], parts[1, training, gap], parts[2, training, gap]
+            first, second = expected[training, a], expected[training, b]
+            a_f, b_f, a_g, b_g = singles[f, a], singles[f, b], singles[g, a], singles[g, b]
+            for voxel in range(len(of_f)):
                 h = (first[voxel] - second[voxel]) / 2
                 h_f, h_g = (a_f[voxel] - b_f[voxel]) / 2, (a_g[voxel] - b_g[voxel]) / 2
                 tails, density = _normal_tail(abs(h) * precision[voxel])
-                curve = spread[voxel] + precision[voxel] * (h_f - h) * (h_g - h)
-                stand_in[voxel] = np.copysign(1 - tails, h) * (h_f + h_g) / 2 + density * curve
+                slope, usual = np.copysign(1 - tails, h), spread[voxel] / widening
+                of_f[voxel] = slope * h_f + density * (spread[voxel] + usual)
+                of_g[voxel] = slope * h_g + density * (spread[voxel] + usual)
+                of_both[voxel] = density * (precision[voxel] * (h_f - h) * (h_g - h) - usual)
 
 
 @kernel(fastmath=True, error_model="numpy", inline="always")

@@ -94,11 +94,11 @@ def without_asymmetry(low: float, high: float, gain_per_asymmetry: float, plane:
     return np.vstack([candidates[allowed], plane.points(np.column_stack([gains, 0 * gains]))])
 
 
-def scaled_up(points: np.ndarray, plane: Plane) -> np.ndarray:
-    """The region, and every rule of which it could be a shrunken reading."""
-    terms = plane.terms(np.unique(np.round(points / _STEP), axis=0) * _STEP)
-    larger = plane.points((np.geomspace(1, 10 * plane.n_parts, 60)[:, None, None] * terms).reshape(-1, 2))
-    return np.vstack([points, larger[((larger >= _WINDOW[0]) & (larger <= _WINDOW[1])).all(axis=1)]])
+def scaled(points: np.ndarray, plane: Plane, factors: np.ndarray) -> np.ndarray:
+    """The region, and every rule whose weights are these `factors` times those of a rule in it."""
+    terms = plane.terms(points[np.unique(np.round(2 * points / _STEP), axis=0, return_index=True)[1]])
+    others = plane.points((factors[:, None, None] * terms).reshape(-1, 2))
+    return np.vstack([points, others[((others >= _WINDOW[0]) & (others <= _WINDOW[1])).all(axis=1)]])
 
 
 def outline(points: np.ndarray) -> np.ndarray:

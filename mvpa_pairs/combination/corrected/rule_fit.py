@@ -49,6 +49,7 @@ class RuleFit:
     """
 
     def __init__(self, subjects: Mapping[Any, Moments], design: PairDesign) -> None:
+        self._moments, self._design = subjects, design
         self._subjects = pd.Index(list(subjects), name="subject")
         self._pooled = pool(list(subjects.values()), design)
         self.n_subjects = len(self._pooled.used)
@@ -65,6 +66,16 @@ class RuleFit:
         if missing := list(self.terms.index.difference(known.index, sort=False)):
             lines += ["", f"No value for {first_few(missing)}. See .terms.reason."]
         return "\n".join(lines)
+
+    @cached_property
+    def by_type(self) -> dict[str, "RuleFit"]:
+        """The fit of each type of pair. Pairs with different numbers of parts are types of their own."""
+        own = {subject: moments.by_type(self._design) for subject, moments in self._moments.items()}
+        return {
+            name: RuleFit(shown, self._design)
+            for name in self._design.pairs_by_type
+            if (shown := {subject: by_type[name] for subject, by_type in own.items() if name in by_type})
+        }
 
     @cached_property
     def terms(self) -> pd.DataFrame:
@@ -102,7 +113,9 @@ class RuleFit:
         return pd.DataFrame(values, index, ["observed", "predicted"]).dropna().reset_index()
 
 
-def fit_rule(subjects: Sequence[Patterns] | Mapping[str, Patterns], design: PairDesign) -> RuleFit:
+def fit_rule(
+    subjects: Sequence[Patterns] | Mapping[str, Patterns], design: PairDesign, *, noise_free: bool = False
+) -> RuleFit:
     """Find how the response to a pair derives from the responses to its parts, corrected for measurement noise.
 
     The fit answers three questions: whether the parts add or average, which part counts for more, and how much of the
@@ -115,6 +128,8 @@ def fit_rule(subjects: Sequence[Patterns] | Mapping[str, Patterns], design: Pair
         Each subject's responses in one ROI. There may be just one. A dict gives the subjects their names.
     design : PairDesign
         The pairs and their parts. Every bias that it allows is fitted.
+    noise_free : bool
+        Whether the values are a model's or a network's, so that they need no runs and no correction.
 
     Returns
     -------
@@ -138,7 +153,9 @@ def fit_rule(subjects: Sequence[Patterns] | Mapping[str, Patterns], design: Pair
         if name not in known:
             raise InputError(f"The patterns have no condition {name!r}.{did_you_mean(name, known)}")
     with one_blas_thread():
-        measured = {subject: measure_moments(patterns, design) for subject, patterns in named.items()}
+        measured = {
+            subject: measure_moments(patterns, design, noise_free=noise_free) for subject, patterns in named.items()
+        }
         if lacking := [subject for subject, moments in measured.items() if not moments]:
             raise InputError(f"Subject {lacking[0]!r} has no pair together with its singles.", fix="Leave it out.")
         return RuleFit({subject: moments[ALL_PAIRS] for subject, moments in measured.items()}, design)

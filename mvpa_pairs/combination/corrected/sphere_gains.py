@@ -9,15 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mvpa_pairs.combination.corrected.folds import RunFolds, mean_of_folds
-from mvpa_pairs.combination.corrected.instruments import SinglesPrior, fold_sets
-from mvpa_pairs.combination.corrected.moments import (
-    FEWEST_FOLDS_FOR_ASYMMETRY,
-    calibration_sums,
-    pairs_shown,
-    rule_model,
-    voxel_blocks,
-)
+from mvpa_pairs.combination.corrected.comparability import calibration_sums, has_baseline, is_standardised
+from mvpa_pairs.combination.corrected.folds import FEWEST_TO_HOLD_OUT_TWO, RunFolds, fold_sets, mean_of_folds
+from mvpa_pairs.combination.corrected.moments import pairs_shown, rule_model
+from mvpa_pairs.combination.corrected.products import voxel_blocks
 from mvpa_pairs.combination.corrected.pseudo_values import is_strong
 from mvpa_pairs.combination.corrected.region import squared_radius
 from mvpa_pairs.combination.corrected.terms import OBJECT, Identification, RuleModel, identify
@@ -91,37 +86,47 @@ def sphere_equations(patterns: Patterns, design: PairDesign, spheres: Spheres) -
         raise NotEstimable("No pair is shown together with its singles.")
     model = rule_model(design, pairs)
     runs = RunFolds(patterns, model.singles, pairs)
-    if (n_folds := len(runs.folds)) < FEWEST_FOLDS_FOR_ASYMMETRY:
-        raise NotEstimable(f"A map of the corrected gain takes {FEWEST_FOLDS_FOR_ASYMMETRY} runs of each condition.")
-    known = _identified(model)
-    in_pair_runs, in_single_runs = calibration_sums(patterns, runs, np.ones((1, n_folds)))[0]
+    if (n_folds := len(runs.folds)) < FEWEST_TO_HOLD_OUT_TWO:
+        raise NotEstimable(f"A map of the corrected gain takes {FEWEST_TO_HOLD_OUT_TWO} runs of each condition.")
+    known, sets = _identified(model), fold_sets(n_folds, False)
+    if reason := _obstacle(patterns, runs, known):
+        raise NotEstimable(reason)
+    in_pair_runs, in_single_runs = calibration_sums(patterns, runs, sets.kept)[0, 0]
     to_singles_runs = in_single_runs / in_pair_runs if min(in_pair_runs, in_single_runs) > 0 else 1
 
-    n_singles, held_out = len(model.singles), fold_sets(n_folds, 2)[1]
-    response = model.loadings[-1] * to_singles_runs - model.loadings[-2]
-    columns = np.concatenate([np.tensordot(known.basis.T, model.loadings[:-2], axes=1), [response]])
-    between = np.tensordot(known.between_rows, model.centred(np.arange(len(pairs)))[:-2, :, : -len(pairs)], axes=1)
-    across = np.tensordot(known.across_rows, model.loadings[:-2, :, :n_singles], axes=1)
-    equations = np.empty((patterns.n_voxels, len(between), len(columns)), np.float32)
-    for voxels, folds, noise in voxel_blocks(patterns, model, runs):
-        held, training = held_out / 2 @ folds, (1 - held_out) / (n_folds - 2) @ folds[:n_singles]
-        singles, gaps, stand_ins = training, *np.zeros((2, len(model.gaps), *held.shape[1:]))
+    # The asymmetry, if there is one, is the second unknown and the second equation.
+    columns = np.tensordot(known.basis.T, model.loadings, axes=1)
+    between = np.tensordot(known.between_rows, model.centred_loadings, axes=1)
+    across = np.tensordot(known.across_rows, model.loadings, axes=1)
+    equations = np.empty((patterns.n_voxels, len(between), len(columns) + 1), np.float32)
+    blocks = voxel_blocks(patterns, model, runs, sets)
+    while blocks:
+        block = blocks.pop()
+        singles, responses = (np.tensordot(sets.held, each, axes=1) for each in block.responses(patterns))
+        regressors = np.concatenate([_by_voxel(columns, singles), to_singles_runs * responses.T[:, None]], axis=1)
+        instruments = _by_voxel(between, block.expected.singles if known.curved else block.training)
         if known.curved:
-            prior = SinglesPrior(folds[:n_singles], noise)
-            expected = prior.expectations(2, model.gaps)
-            singles, gaps, stand_ins = expected.singles, expected.gaps, prior.stand_ins(expected, model.gaps)
-        instruments = _by_voxel(between, np.concatenate([singles, gaps]) * (noise.weight / noise.typical))
+            regressors[:, 1], instruments[:, 1] = block.curves.T, model.centred(block.expected_curves).T
+        instruments /= block.variance.T[:, None, None]
         if across.any():
-            instruments += _by_voxel(across, training)
-        regressors = _by_voxel(columns, np.concatenate([held[:n_singles], stand_ins, held[n_singles:]]))
-        equations[voxels] = instruments @ regressors.mT
+            instruments += _by_voxel(across, block.training)
+        instruments, regressors = (each.reshape(*each.shape[:2], -1) for each in (instruments, regressors))
+        equations[block.voxels] = instruments @ regressors.mT
     return _sphere_sums(equations.reshape(len(equations), -1), spheres)
 
 
-def _by_voxel(loadings: np.ndarray, features: np.ndarray) -> np.ndarray:
-    """[voxel, term, pair × set], from `loadings[term, pair, feature]` and `features[feature, set, voxel]`."""
-    by_voxel = np.ascontiguousarray(features.transpose(2, 0, 1))
-    return (loadings.reshape(-1, len(features)) @ by_voxel).reshape(len(by_voxel), len(loadings), -1)
+def _obstacle(patterns: Patterns, runs: RunFolds, known: Identification) -> str:
+    if len(set(known.model.sizes)) > 1:
+        return "Pairs with different numbers of parts have no one gain to map."
+    if is_standardised(patterns, runs) or (known.across_rows[0].any() and not has_baseline(patterns, runs)):
+        return "The patterns were standardised or have lost their baseline, so they cannot give the gain."
+    return ""
+
+
+def _by_voxel(loadings: np.ndarray, singles: np.ndarray) -> np.ndarray:
+    """[voxel, term, pair, set], from `loadings[term, pair, single]` and `singles[set, single, voxel]`."""
+    by_voxel = np.ascontiguousarray(singles.T)
+    return (loadings.reshape(-1, loadings.shape[2]) @ by_voxel).reshape(len(by_voxel), *loadings.shape[:2], -1)
 
 
 def pool_spheres(spaces: Sequence[Space], read: Callable[[int], np.ndarray]) -> GainMap:
@@ -166,9 +171,9 @@ def own_sphere_weights(patterns: Patterns, design: PairDesign, spheres: Spheres)
     """[sphere, part]: what one subject's own rule weighs each part of each pair. NaN where the singles are too weak."""
     model = rule_model(design, tuple(design.pairs))
     runs = RunFolds(patterns, model.singles, model.pairs)
-    if len(runs.folds) < FEWEST_FOLDS_FOR_ASYMMETRY:
-        return np.full((len(spheres), len(model.parts)), np.nan)
     known = _identified(model)
+    if len(runs.folds) < FEWEST_TO_HOLD_OUT_TWO or _obstacle(patterns, runs, known):
+        return np.full((len(spheres), len(model.parts)), np.nan)
     equations = sphere_equations(patterns, design, spheres).reshape(len(spheres), len(known.basis.T), -1)
     coefficients = (_inverse(equations[..., :-1]) @ equations[..., -1:])[..., 0] @ known.basis.T
     folds = mean_of_folds(patterns.values, runs.columns, runs.used, runs.folds)[:, : len(model.singles)]

@@ -27,7 +27,7 @@ from mvpa_pairs.patterns import Patterns
 MOST_PAIRS_APART = 3
 """With more pairs than this, the weights of each pair alone are too many to read, and too noisy."""
 _NO_PAIRS = "The weights come from differences between pairs, so they take at least 2 pairs."
-_NOT_FOR_THIS_DESIGN = "The max and min weights take 4 runs, and pairs of two parts. fit_rule needs neither."
+_NOT_FOR_THIS_DESIGN = "The max and min weights take 3 runs, and pairs of two parts. fit_rule needs neither."
 
 
 def estimate_weights(patterns: Patterns, design: PairDesign) -> pd.DataFrame:
@@ -36,7 +36,7 @@ def estimate_weights(patterns: Patterns, design: PairDesign) -> pd.DataFrame:
     Parameters
     ----------
     patterns : Patterns
-        The subject's responses in one ROI, in at least 4 runs.
+        The subject's responses in one ROI, in at least 3 runs.
     design : PairDesign
         The pairs and their parts.
 
@@ -62,7 +62,7 @@ def estimate_weights_by_type(patterns: Patterns, design: PairDesign) -> pd.DataF
     Parameters
     ----------
     patterns : Patterns
-        The subject's responses in one ROI, in at least 4 runs.
+        The subject's responses in one ROI, in at least 3 runs.
     design : PairDesign
         The pairs, their parts and their types.
 
@@ -104,8 +104,10 @@ def fitted_together(design: PairDesign) -> list[PairDesign]:
 def own_part_weights(patterns: Patterns, design: PairDesign, fits: Mapping[str, Pooled]) -> dict[str, list[float]]:
     """The corrected weights of each pair's parts. `fits` are those of `own_fits` that have been made already."""
     made, weights = {tuple(fit.pairs): fit for fit in fits.values()}, dict[str, np.ndarray]()
+    noise_free = any(fit.noise_free for fit in fits.values())
     for some in fitted_together(design):
-        fit = made.get(tuple(some.pairs)) or own_fits(measure_moments(patterns, some), some)[ALL_PAIRS]
+        fit = made.get(tuple(some.pairs))
+        fit = fit or own_fits(measure_moments(patterns, some, noise_free=noise_free), some)[ALL_PAIRS]
         weights |= fit.part_weights
     return {pair: own.tolist() for pair, own in weights.items()}
 

@@ -15,6 +15,9 @@ MAX_WEIGHT, MIN_WEIGHT = "max_weight", "min_weight"
 OFFSET, RELATIVE_OFFSET, RATIO = "offset", "relative_offset", "pair_to_single_ratio"
 MEAN_GAIN, EXPLAINED, NOISE_CEILING = "mean_gain", "explained", "noise_ceiling"
 ATTENTION_BETA, ATTENTION_SIGMA = "attention_beta", "attention_sigma"
+GAIN_SPLIT, SPLITS, EXPONENT = "gain_split", ("amplitude", "ratio"), "exponent"
+GAIN_IF, EQUAL_DURATIONS, RESPONSE_TIMES = "gain_if", "equal_durations", "response_times"
+"""The gain if the responses to singles and pairs last equally long, or as long as the response times."""
 
 POSITION, HEMISPHERE, OBJECT, ROLE = "position", "hemisphere", "object", "role"
 OWNERS = (POSITION, HEMISPHERE, OBJECT, ROLE)
@@ -55,21 +58,21 @@ WEIGHT_OF = {owner: f"{owner}_weight" for owner in (POSITION, OBJECT, ROLE)}
 
 
 class RuleModel:
-    """The regressors of a design's `pairs`, or of all of them, as weighted sums of features.
+    """The regressors of a design's `pairs`, or of all of them.
 
-    The features are the singles, the singles times the voxel's hemisphere (if `sided`), half the absolute gap between
-    every two singles that share a pair, and the pairs. The columns are the same for any choice of pairs: the gain, the
-    asymmetry and the biases, then a part of the prediction whose weight is fixed at 1, and then the pair's response.
-
-    Where pairs differ in their number of parts, the gain and the asymmetry are those of the smallest. The larger pairs'
-    regressors are scaled so that an average, a sum and a max each keep one value, which takes the fixed column.
+    The columns are the same for any choice of pairs: the gain, the asymmetry and the biases. The asymmetry's regressor
+    is each pair's curve, which is the mean of half the absolute gap between every two of its parts. The others are
+    weighted sums of the singles and, if `sided`, of the singles times the voxel's hemisphere.
     """
 
     def __init__(self, design: PairDesign, pairs: Sequence[str] | None = None, sided: bool = False) -> None:
         self.design = design
         self.pairs = list(design.pairs if pairs is None else pairs)
         self.sizes = np.array([len(design.pairs[pair]) for pair in self.pairs])
-        self.n_parts = min(map(len, design.pairs.values()))
+        self.n_parts = int(self.sizes.min())
+        type_of = {pair: name for name, members in design.pairs_by_type.items() for pair in members}
+        self._types = np.unique([type_of.get(pair, "") for pair in self.pairs], return_inverse=True)[1]
+        self.members_of_types = [np.flatnonzero(self._types == each) for each in range(self._types.max() + 1)]
         self.singles = sorted({single for pair in self.pairs for single in design.pairs[pair]})
         self.levels = {
             POSITION: design.position_names,
@@ -81,7 +84,7 @@ class RuleModel:
         self.sided = sided and len(design.position_names) > 1
         self.parts = [part for pair in self.pairs for part in design.parts(pair)]
         self.pair_of_part = np.repeat(np.arange(len(self.pairs)), self.sizes)
-        self.single_of_part = np.array([self.singles.index(part.single) for part in self.parts])
+        self.single_of_part = np.searchsorted(self.singles, [part.single for part in self.parts])
         self._twos = [
             [two for two in combinations(sorted(self.single_of_part[self.pair_of_part == pair]), 2) if two[0] != two[1]]
             for pair in range(len(self.pairs))
@@ -100,11 +103,10 @@ class RuleModel:
 
     @cached_property
     def part_weights(self) -> np.ndarray:
-        """[column, part]: what each term, and then the fixed column, adds to each part's weight."""
-        weights = np.zeros((len(self.columns) + 1, len(self.parts)))
+        """[column, part]: what each term adds to each part's weight."""
+        weights = np.zeros((len(self.columns), len(self.parts)))
         sizes = self.sizes[self.pair_of_part]
-        weights[0] = (sizes - 1) / (self.n_parts - 1) / sizes
-        weights[-1] = 1 / sizes - weights[0]
+        weights[0] = 1 / sizes
         for owner in OWNERS:
             for place in np.flatnonzero(self.of_owner(owner)):
                 has = self.parts_at(owner, self.columns[place].level)
@@ -113,36 +115,62 @@ class RuleModel:
 
     def weights_of_parts(self, coefficients: np.ndarray) -> np.ndarray:
         """[..., part], from `coefficients[..., column]`: each part's weight, apart from the asymmetry and the side."""
-        return coefficients * ~self.of_owner(HEMISPHERE) @ self.part_weights[:-1] + self.part_weights[-1]
+        return coefficients * ~self.of_owner(HEMISPHERE) @ self.part_weights
 
     @cached_property
     def loadings(self) -> np.ndarray:
-        """[column, pair, feature]"""
-        n_singles, n_pairs = len(self.singles), len(self.pairs)
-        first_gap = n_singles * (1 + self.sided)
-        loadings = np.zeros((len(self.columns) + 2, n_pairs, first_gap + len(self.gaps) + n_pairs))
-        for place, by_side in enumerate([*self.of_owner(HEMISPHERE), False]):
+        """[column, pair, single], and zeros for the asymmetry."""
+        loadings = np.zeros((len(self.columns), len(self.pairs), len(self.singles) * (1 + self.sided)))
+        for own, weights, by_side in zip(loadings, self.part_weights, self.of_owner(HEMISPHERE), strict=True):
             if self.sided or not by_side:
-                features = self.single_of_part + n_singles * by_side
-                np.add.at(loadings[place], (self.pair_of_part, features), self.part_weights[place])
-        gap_place = {tuple(two): first_gap + place for place, two in enumerate(self.gaps)}
-        for pair, (twos, size) in enumerate(zip(self._twos, self.sizes, strict=True)):
-            for two in twos:
-                share = 2 / (size * (size - 1))
-                loadings[1, pair, gap_place[two]] += share * asymmetry_of_max(size) / asymmetry_of_max(self.n_parts)
-        loadings[-1, :, -n_pairs:] = np.eye(n_pairs)
+                np.add.at(own, (self.pair_of_part, self.single_of_part + len(self.singles) * by_side), weights)
         return loadings
 
-    def centred(self, members: np.ndarray) -> np.ndarray:
-        """The loadings of the pairs at these places, less their mean over those with as many parts."""
-        alike = self.sizes[members, None] == self.sizes[members]
-        loadings = self.loadings[:, members]
-        return loadings - (alike / alike.sum(axis=1)) @ loadings
+    @cached_property
+    def centred_loadings(self) -> np.ndarray:
+        return self.centred(self.loadings)
+
+    def centred(self, values: np.ndarray) -> np.ndarray:
+        """`values[..., pair, :]`, less their mean over the pairs of each type.
+
+        Types may differ in their rule, so a difference between them is no evidence of a slope.
+        """
+        return values - (self._type_means @ values)[..., self._types, :]
+
+    @cached_property
+    def _type_means(self) -> np.ndarray:
+        return np.array([(self._types == self._types[own[0]]) / len(own) for own in self.members_of_types])
+
+    def curves(self, by_gap: np.ndarray) -> np.ndarray:
+        """[..., pair, voxel], from `by_gap[..., gap, voxel]`."""
+        places, shares = self._gaps_of_pairs
+        if len(shares) == 1 and (shares == 1).all():
+            return by_gap[..., places[0], :]
+        curves = np.zeros((*by_gap.shape[:-2], len(self.pairs), by_gap.shape[-1]))
+        for own, share in zip(places, shares, strict=True):
+            curves += by_gap[..., own, :] * share[:, None]
+        return curves
+
+    @cached_property
+    def _gaps_of_pairs(self) -> tuple[np.ndarray, np.ndarray]:
+        """Both [slot, pair]: the place of each gap, and its share."""
+        place_of = {tuple(two): place for place, two in enumerate(self.gaps)}
+        shares = np.zeros((max(map(len, self._twos)), len(self.pairs)))
+        places = np.zeros(shares.shape, int)
+        for pair, (twos, size) in enumerate(zip(self._twos, self.sizes, strict=True)):
+            places[: len(twos), pair] = [place_of[two] for two in twos]
+            shares[: len(twos), pair] = 2 / max(size * (size - 1), 1)
+        return places, shares
+
+    @cached_property
+    def pairs_vary(self) -> bool:
+        """Whether differences between the pairs can show any term."""
+        return bool(np.abs(self.centred_loadings).max() > _ZERO)
 
     @cached_property
     def gaps_vary(self) -> bool:
-        """Whether differences between the pairs can show an asymmetry."""
-        return bool(np.abs(self.centred(np.arange(len(self.pairs)))[1]).max() > _ZERO)
+        """Whether they can show an asymmetry."""
+        return any(len({tuple(self._twos[pair]) for pair in members}) > 1 for members in self.members_of_types)
 
     def bias_contrast(self, owner: str, level: str | None) -> np.ndarray:
         """[column]: the weight of a part at this level minus that of its partners, averaged over such parts."""
@@ -151,7 +179,7 @@ class RuleModel:
         has[has] = partners.any(axis=1)
         partners = partners[partners.any(axis=1)]
         over_parts = has - (partners / partners.sum(axis=1, keepdims=True)).sum(axis=0)
-        return self.part_weights[:-1] @ over_parts * self.of_owner(owner) / max(has.sum(), 1)
+        return self.part_weights @ over_parts * self.of_owner(owner) / max(has.sum(), 1)
 
     @cached_property
     def copies(self) -> np.ndarray:
@@ -164,7 +192,7 @@ class RuleModel:
 
         Nothing tells the weights of two copies of one single apart, so they are left out.
         """
-        distinct = self.copies.sum(axis=0) == 1
+        distinct = (self.copies.sum(axis=0) == 1) & (self.sizes[self.pair_of_part] > 1)
         return {
             Term(kind, level): has / has.sum()
             for owner, kind in WEIGHT_OF.items()
@@ -187,13 +215,14 @@ class Identification:
     unknown has one equation, which is a row of `between_rows` or of `across_rows[equation, column]`.
     """
 
-    def __init__(self, model: RuleModel, fitted: np.ndarray) -> None:
+    def __init__(self, model: RuleModel, fitted: np.ndarray, noise_free: bool = False) -> None:
         self.model = model
-        everything = np.arange(len(model.pairs))
-        between = _projector(model.centred(everything)[:-2] * fitted[:, None, None])
-        self.curved = bool(between[1, 1] > 0.5)
+        # Only where there is no noise can the regression across voxels give the asymmetry.
+        all_across = noise_free and len(model.gaps) > 0 and not model.gaps_vary
+        self.curved = bool(fitted[1] and (model.gaps_vary or all_across))
+        between = _projector(model.centred_loadings * fitted[:, None, None], self.curved) * (not all_across)
         fitted = fitted & (np.arange(len(fitted)) != (-1 if self.curved else 1))
-        self._known = _projector(model.loadings[:-2] * fitted[:, None, None])
+        self._known = _projector(model.loadings * fitted[:, None, None], self.curved)
         self._across = self._known - between
         leading = np.eye(len(fitted))[: 1 + self.curved]
         self.basis = np.vstack([leading, _span(self._known - leading.T @ leading)]).T
@@ -201,7 +230,7 @@ class Identification:
         gain_is_across = self._across[0, 0] > _ZERO
         if gain_is_across:
             leading[0] = self._across[0] / np.sqrt(self._across[0, 0])
-        is_across = np.arange(len(leading)) < gain_is_across
+        is_across = (np.arange(len(leading)) < gain_is_across) | all_across
         more_between = _span(between - leading[~is_across].T @ leading[~is_across])
         more_across = _span(self._across - leading[is_across].T @ leading[is_across])
         rows = np.vstack([leading, more_between, more_across])
@@ -238,9 +267,9 @@ class Identification:
 
 
 @lru_cache(maxsize=32)
-def identify(model: RuleModel, fitted: tuple[bool, ...]) -> Identification:
+def identify(model: RuleModel, fitted: tuple[bool, ...], noise_free: bool = False) -> Identification:
     """It is the same in each of an atlas's parcels, and in each simulated study."""
-    return Identification(model, np.array(fitted))
+    return Identification(model, np.array(fitted), noise_free)
 
 
 def term_names(design: PairDesign) -> list[str]:
@@ -248,10 +277,16 @@ def term_names(design: PairDesign) -> list[str]:
     if not design.pairs:
         return []
     model = RuleModel(design)
-    weights = [MAX_WEIGHT, MIN_WEIGHT] if model.n_parts == 2 else []
+    weights = [MAX_WEIGHT, MIN_WEIGHT] if 2 in model.sizes else []
     attention = [ATTENTION_BETA, ATTENTION_SIGMA] if len(design.role_names) == 2 else []
     scores = [Term(EXPLAINED, rule) for rule in (None, *NAMED_RULES)]
-    further = [OFFSET, RELATIVE_OFFSET, RATIO, MEAN_GAIN, *scores, NOISE_CEILING]
+    checks = [
+        *(Term(GAIN_SPLIT, split) for split in SPLITS),
+        Term(GAIN_IF, EQUAL_DURATIONS),
+        Term(GAIN_IF, RESPONSE_TIMES),
+    ]
+    exponent = [EXPONENT] if len(set(model.sizes) - {1}) > 1 else []
+    further = [*exponent, OFFSET, RELATIVE_OFFSET, RATIO, MEAN_GAIN, *scores, NOISE_CEILING, *checks]
     return list(
         map(str, [*model.columns[:2], *weights, *model.columns[2:], *model.named_weights, *attention, *further])
     )
@@ -268,10 +303,10 @@ def asymmetry_of_max(n_parts: int) -> float:
     return float(expected_max * np.sqrt(np.pi))
 
 
-def _projector(loadings: np.ndarray) -> np.ndarray:
+def _projector(loadings: np.ndarray, curved: bool) -> np.ndarray:
     """[column, column]: onto the combinations of terms that change the prediction."""
     rows = loadings.reshape(len(loadings), -1)
-    directions = _span(rows @ rows.T)
+    directions = _span(rows @ rows.T + np.diag(np.arange(len(rows)) == 1) * curved)
     return directions.T @ directions
 
 

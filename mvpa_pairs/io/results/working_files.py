@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from mvpa_pairs.combination.corrected.moments import Moments
+from mvpa_pairs.design import ALL_PAIRS
 from mvpa_pairs.io.results.archives import read_saved_bytes
 from mvpa_pairs.io.writing import atomic
 
@@ -52,11 +53,10 @@ class SavedResiduals:
 
 def write_moments(by_type: Mapping[str, Moments], path: Path) -> None:
     """Write an .npz of two arrays, which opens far faster than one of many: a JSON header, and all of the numbers."""
-    header = {
-        name: vars(moments) | {"sums": {key: sums.shape for key, sums in moments.sums.items()}}
-        for name, moments in by_type.items()
-    }
-    numbers = np.concatenate([sums.ravel() for moments in by_type.values() for sums in moments.sums.values()])
+    moments = by_type[ALL_PAIRS]
+    header = vars(moments) | {"sums": {key: sums.shape for key, sums in moments.sums.items()}}
+    header["pairs"] = {name: own.pairs for name, own in by_type.items()}
+    numbers = np.concatenate([sums.ravel() for sums in moments.sums.values()])
     with atomic(path) as partial:
         np.savez(partial, header=np.frombuffer(json.dumps(header).encode(), np.uint8), numbers=numbers)
 
@@ -64,12 +64,8 @@ def write_moments(by_type: Mapping[str, Moments], path: Path) -> None:
 def read_moments(path: Path) -> dict[str, Moments]:
     with np.load(BytesIO(read_saved_bytes(path))) as saved:
         header, numbers = json.loads(saved["header"].tobytes()), saved["numbers"]
-    by_type = {}
-    for name, fields in header.items():
-        sums = {}
-        for key, shape in fields["sums"].items():
-            own, numbers = np.split(numbers, [np.prod(shape)])
-            sums[key] = own.reshape(shape)
-        tuples = {key: tuple(fields[key]) for key in ("pairs", "hemisphere_shares")}
-        by_type[name] = Moments(**fields | tuples | {"sums": sums})
-    return by_type
+    for key, shape in header["sums"].items():
+        own, numbers = np.split(numbers, [np.prod(shape)])
+        header["sums"][key] = own.reshape(shape)
+    header |= {key: tuple(header[key]) for key in ("measured", "hemisphere_shares")}
+    return {name: Moments(**header | {"pairs": tuple(pairs)}) for name, pairs in header["pairs"].items()}

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from mvpa_pairs.combination.corrected import moments, pooling, pseudo_values, terms, verdict
-from mvpa_pairs.combination.corrected.folds import RunFolds
+from mvpa_pairs.combination.corrected.folds import FEWEST_TO_HOLD_OUT_TWO, RunFolds
 from mvpa_pairs.combination.corrected.terms import Term
 from mvpa_pairs.io.results.folder import Results
 from mvpa_pairs.patterns import Patterns
@@ -35,7 +35,7 @@ def rule_facts(results: Results) -> dict[str, Any]:
         "most_subjects": sizes.max(),
         "most_folds": max(RunFolds.FOLD_COUNTS),
         "fewest_for_group": pseudo_values.FEWEST_FOR_GROUP,
-        "fewest_for_jackknife": moments.FEWEST_FOLDS_FOR_JACKKNIFE,
+        "fewest_for_jackknife": FEWEST_TO_HOLD_OUT_TWO,
         "least_strength": pseudo_values.LEAST_STRENGTH,
         "least_r2": pooling.LEAST_UNCORRECTED_R2,
         "terms": terms,

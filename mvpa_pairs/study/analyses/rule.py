@@ -39,7 +39,7 @@ LIST_SEPARATOR = "; "
 
 OF_FIT = ("task", "roi", "pair_type", "group")
 _INTERVAL = ("value", "ci_low", "ci_high")
-_LISTS = ("rules", "biases", "attention_models", "subjects_differ_in")
+_LISTS = ("rules", "biases", "attention_models", "subjects_differ_in", "explanations")
 
 WEIGHTS_CORRECTED = ResultTable("weights_corrected", (*IN_ROI, "pair_type", "term"), _INTERVAL, ("reason",))
 RULE = ResultTable("rule", (*OF_FIT, "term"), _INTERVAL, ("fit", "reason"))
@@ -79,11 +79,11 @@ def of_all_subjects(table: pd.DataFrame) -> pd.DataFrame:
 def _in_roi(roi: Roi) -> None:
     if roi.design.pairs:
         # With the whole study's design, subjects who lack some pairs still have the same terms.
-        roi.run("weights", _measure, roi.patterns, roi.config.design)
+        roi.run("weights", _measure, roi.patterns, roi.config.design, roi.config.input.noise_free)
 
 
-def _measure(step: RoiStep, patterns: Patterns, design: PairDesign) -> None:
-    if by_type := measure_moments(patterns, design, by_type=True):
+def _measure(step: RoiStep, patterns: Patterns, design: PairDesign, noise_free: bool) -> None:
+    if by_type := measure_moments(patterns, design, by_type=True, noise_free=noise_free):
         write_moments(by_type, step.new_file(MOMENTS, ".npz"))
         step.add(WEIGHTS_CORRECTED, own_weights(fits := own_fits(by_type, design), design))
         step.keep(OWN_PART_WEIGHTS, own_part_weights(patterns, design.restricted_to(patterns.conditions), fits))
@@ -253,6 +253,7 @@ def _testable_terms(config: StudyConfig) -> dict[str, float]:
     weights = (terms.MAX_WEIGHT, terms.MIN_WEIGHT, *terms.WEIGHT_OF.values())
     of_average = (
         dict.fromkeys((terms.GAIN, terms.MEAN_GAIN, terms.RATIO, terms.EXPLAINED, terms.ATTENTION_BETA), 1.0)
+        | dict.fromkeys((terms.EXPONENT, terms.GAIN_SPLIT), 0.0)
         | dict.fromkeys((terms.ASYMMETRY, terms.OFFSET, terms.RELATIVE_OFFSET, *terms.BIAS_OF.values()), 0.0)
         | dict.fromkeys(weights, 1 / min(map(len, config.design.pairs.values())))
     )

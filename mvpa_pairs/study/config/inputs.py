@@ -87,6 +87,7 @@ class InputSection(Section):
     start_time_s: float | Literal["half TR"] | None = None
     repetition_time_s: float | None = Field(default=None, gt=0)
     rating_column: str | None = None
+    noise_free: bool = False
     fixations: PathTemplate | None = None
     spm: BetasPath | None = None
     images: BetasPath | None = None
