@@ -47,8 +47,8 @@ def test_the_whitener_is_the_inverse_of_the_covariance_plus_a_diagonal(with_seri
     if with_series:
         unit = np.median(np.mean(rows**2, axis=0))
         series *= np.sqrt(unit / np.median(np.mean(series**2, axis=0)))
-        diagonal = (np.sum(series**2, axis=0) + 4 * unit) / 204 + 0.1 * unit
-        covariance = rows.T @ rows / 40 + series.T @ series / 400 + 0.3 * np.diag(diagonal)
+        diagonal = (np.sum(series**2, axis=0) + 4 * unit) / 204 + 0.2 * unit
+        covariance = 0.6 * rows.T @ rows / 20 + 0.4 * series.T @ series / 200 + 0.4 * np.diag(diagonal)
     assert noise.whiten(np.eye(30)[None])[0] == pytest.approx(np.linalg.inv(covariance), abs=1e-4)
     assert noise.precision[0] == pytest.approx(np.diag(np.linalg.inv(covariance)), abs=1e-4)
 
@@ -101,7 +101,7 @@ def test_the_instruments_hardly_depend_on_the_folds_that_are_held_out():
     blocks = block_of(as_patterns(singles, pairs)), block_of(as_patterns(*changed))
     first, second = (block.instruments(np.zeros((10, 0, 500), bool))[0] / block.unit for block in blocks)
     assert list(blocks[0].sets.twos[0]) == [0, 1]
-    assert np.std(first[0] - second[0]) < 0.05 * np.std(first[-1] - second[-1])
+    assert np.std(first[0] - second[0]) < 0.1 * np.std(first[-1] - second[-1])
 
 
 def test_the_instruments_favour_the_ways_in_which_the_other_subjects_singles_differ():

@@ -17,7 +17,7 @@ _LARGEST_DEVIANCE = 80
 _LEAST_SIGNAL_TO_NOISE = 0.05
 _EVEN_SHARE = 0.2
 """So much of the signal is expected in proportion to each voxel's noise, whatever the profile says."""
-_HALF_CLEANED_AT = 2
+_HALF_CLEANED_AT = 1
 """Cleaning also removes any tuning that voxels share as they share noise. So it is halved at this signal-to-noise
 ratio, and fades beyond it."""
 _LEAST_KEPT = 0.1

@@ -99,6 +99,8 @@ class Pooled:
     ignored_weight: Term | None = None
     by_size: Mapping[int, "Pooled"] = field(default_factory=dict)
     """Where pairs differ in their number of parts, each number has a rule of its own. Only the exponent is of all."""
+    explained_of_pairs: Estimate | None = None
+    """The share explained, without the singles' products with each other, which a choice of voxels can inflate."""
     sample: Sample | None = None
     noise_free: bool = False
     orders_are_related: bool = False
@@ -198,15 +200,18 @@ def _allow_for_other_readings(pooled: Pooled, subjects: Sequence[Moments]) -> No
             )
 
     mean_gain, offset = pooled.reported(Term(MEAN_GAIN)), pooled.reported(Term(RELATIVE_OFFSET))
-    larger = np.ones(1)
+    larger = np.ones((1, 2))
     if pooled.singles_displaced:
-        larger = np.geomspace(1, 10 * pooled.n_parts, 60)
+        larger = np.geomspace((1, 1), 10 * pooled.n_parts, 60)
     elif mean_gain and offset and offset.value > 0 < gain.value and not pooled.noise_free:
         excess = sample.estimate(mean_gain.stepped - gain.stepped, gain.fit)
         if pooled.interval(excess)[0] > 0 and pooled.offset_beyond_margin(0.95) > 0:
-            pooled.is_lower_bound, larger = True, np.geomspace(1, mean_gain.value / gain.value, 16)
-    every = np.outer(factors, larger).ravel()
-    pooled.scales = pooled.scales[0] * every.min(), pooled.scales[1] * every.max()
+            # What lowers the gain may shrink the asymmetry with it, or may have made it.
+            gains = np.geomspace(1, mean_gain.value / gain.value, 12)
+            larger = np.vstack([np.column_stack([gains, share * gains]) for share in np.linspace(1, 0, 5)])
+            pooled.is_lower_bound = True
+    every = np.multiply.outer(factors, larger).reshape(-1, 2)
+    pooled.scales = pooled.scales[0] * every[:, 0].min(), pooled.scales[1] * every[:, 0].max()
     if pooled.region is not None and len(every) > 1:
         pooled.region = region.scaled(pooled.region, plane_of(pooled.n_parts), every[1:])
 
@@ -393,16 +398,17 @@ class _Solution:
         # Two stand-ins for |h| can be multiplied only if they share no fold.
         has_square = self.known.curved and self.n_folds >= 4
 
-        def score(coefficients: np.ndarray, reason: str = "") -> Estimate:
+        def score(coefficients: np.ndarray, reason: str = "", with_pairs: bool = False) -> Estimate:
             weights = self._residual_weights(coefficients, of_response)
             other = weights.copy()
-            if weights[0, 1] and not has_square:
+            if with_pairs or (weights[0, 1] and not has_square):
                 # At the best weights, the residuals' product with the pairs alone has the same mean.
                 other[:, :-1] = 0
             left = np.einsum("di,dij,dj->d", weights, products, other)
             return sample.estimate(left, fit, reason) if reason else sample.ratio(repeats - left, repeats, fit, _WEAK)
 
         estimates[Term(EXPLAINED)] = score(self.coefficients, gain.reason)
+        self.pooled.explained_of_pairs = score(self.coefficients, gain.reason, with_pairs=True)
         for name, rule in NAMED_RULES.items() if self.model.n_parts > 1 else ():
             terms = plane_of(self.model.n_parts).terms(np.array([[rule.max_weight, rule.min_weight]]))[0]
             if has_square or not terms[1]:

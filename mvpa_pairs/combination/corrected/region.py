@@ -95,9 +95,9 @@ def without_asymmetry(low: float, high: float, gain_per_asymmetry: float, plane:
 
 
 def scaled(points: np.ndarray, plane: Plane, factors: np.ndarray) -> np.ndarray:
-    """The region, and every rule whose weights are these `factors` times those of a rule in it."""
+    """The region, and each rule in it times `factors[reading, gain | asymmetry]`."""
     terms = plane.terms(points[np.unique(np.round(2 * points / _STEP), axis=0, return_index=True)[1]])
-    others = plane.points((factors[:, None, None] * terms).reshape(-1, 2))
+    others = plane.points((factors[:, None] * terms).reshape(-1, 2))
     return np.vstack([points, others[((others >= _WINDOW[0]) & (others <= _WINDOW[1])).all(axis=1)]])
 
 

@@ -230,6 +230,10 @@ def _shortfall(pooled: Pooled) -> str:
     if explained is None or pooled.singles_displaced or pooled.out_of_register:
         return ""
     upper, asymmetry = pooled.interval(explained)[1], pooled.reported(Term(ASYMMETRY))
+    if pooled.explained_of_pairs:
+        upper = np.fmax(upper, pooled.interval(pooled.explained_of_pairs)[1])
+    if pooled.is_lower_bound:
+        upper *= pooled.scales[1]
     if asymmetry and pooled.n_parts > 2:
         upper += _MISFIT_OF_LARGER_MAX * min((asymmetry.value / asymmetry_of_max(pooled.n_parts)) ** 2, 1)
     return NO_RULE_FITS if upper < NO_FIT_BELOW else IN_PART if upper < IN_PART_BELOW else ""

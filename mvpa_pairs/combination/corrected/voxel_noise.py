@@ -16,11 +16,11 @@ LEAST_NOISE = 1e-12
 
 _PRIOR_DEGREES = 4
 """Each voxel's noise is drawn towards the typical voxel's, as if by this many observations."""
-_QUIET_VOXEL_FLOOR = 0.1
+_QUIET_VOXEL_FLOOR = 0.2
 """This share of the typical noise is added to each voxel's, so that a few very quiet ones cannot decide."""
-_RIDGE, _RIDGE_WITH_SERIES = 0.7, 0.3
+_RIDGE, _RIDGE_WITH_SERIES = 0.7, 0.4
 """The share of its own diagonal that is added to the covariance."""
-_SHARE_OF_SERIES = 0.5
+_SHARE_OF_SERIES = 0.4
 
 
 class FoldNoise:
