@@ -24,10 +24,6 @@ def has_rois(s):
     return bool(s.roi)
 
 
-def has_pairs(s):
-    return bool(s.design)
-
-
 def has_many_pairs(s):
     return s.design in ("positions", "roles", "displays", "cued")
 
@@ -49,10 +45,13 @@ CHOICES = {
     "design": one_of("one pair", "positions", "roles", "three parts", "one part", displays=bold, cued=bold),
     "names": one_of("awkward", ours=lambda s: not s.wide),
     "subjects": dict.fromkeys([1, 2, 5], always),
-    "runs": {3: always, 2: always, 1: lambda s: not bold(s)},
+    "runs": {4: always, 2: always, 1: lambda s: not bold(s)},
     "tasks": one_of("two", "merged"),
     "sessions": one_of("pooled", where=lambda s: s.source != "spm", apart=always),
-    "gap": one_of("condition", "run", where=lambda s: s.subjects > 1 and s.runs > 2),
+    "gap": one_of(
+        run=lambda s: s.subjects > 1 and s.runs > 2,
+        condition=lambda s: s.subjects > 1 and s.design in (None, "displays", "cued"),
+    ),
     "noise_seed": switch(),
     "columns": switch(lambda s: s.source != "spm"),
     "conditions": switch(),

@@ -13,6 +13,7 @@ from tests.io.bids_builder import SPACE, Dataset, write, write_image
 from tests.io.spm_builder import write_spm
 from tests.study.planted_study import response
 from tests.surfaces.sheets import SIDES, cifti_image, folded_sheet, save_gifti
+from tests.sweep.outline import POSITIONS
 
 SHAPE, N_VOXELS = (2, 6, 6), 72
 # A slice in each fusiform gyrus, and a sheet of cortex in each.
@@ -123,7 +124,9 @@ def _write_bold(outline, root):
             rng = _noise(outline, subject, task, session, run)
             names = rng.permutation(outline.shown_to(subject) * 2).tolist()
             cells = [outline.conditions[name].cells or {"trial_type": name} for name in names]
-            events = pd.DataFrame(cells).map(outline.written).assign(rating=rng.uniform(1, 7, len(names)).round())
+            events = pd.DataFrame(cells).assign(rating=rng.uniform(1, 7, len(names)).round())
+            for column in {"trial_type", *POSITIONS}.intersection(events):
+                events[column] = events[column].map(outline.written)
             events["correct"] = (np.arange(len(names)) > 0).astype(int)
             events = events.rename(columns={"trial_type": "kind"} if s.columns else {})
             stem = f"sub-{subject}{f'_ses-{session}' * bool(session)}_task-{task}_run-{run}"

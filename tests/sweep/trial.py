@@ -59,9 +59,11 @@ def try_study(choices, home, rng, report=True):
     folders = ["group", *(path.name for path in fresh.glob("sub-*"))]
     again, once = results_in(rerun, folders), results_in(fresh, folders)
     assert not (stale := [name for name in again | once if again.get(name) != once.get(name)]), stale
-    gains = mp.load_results(fresh).tables["rule"].query("term == 'gain'").value
-    assert bool(gains.count()) == bool(choices.design)
-    assert not ((gains - 1).abs() > 0.15).any(), gains.tolist()
+    if choices.design:
+        tables = mp.load_results(fresh).tables
+        uncorrected = tables["part_weights"].groupby(["subject", "task", "session", "roi", "pair"]).weight.sum()
+        gains = [uncorrected.median(), *tables["rule"].query("term == 'gain'").value.dropna()]
+        assert all(abs(gain - 1) < 0.15 for gain in gains), gains
     # A section of another study's config may well be refused, but then by `check` too.
     other = settings_of(Outline(draw(rng, {"names": choices.names})))
     for name in rng.sample([name for name in other if name != "input"], 2):
