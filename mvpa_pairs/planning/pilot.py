@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mvpa_pairs.combination.corrected.folds import covering_folds, mean_of_folds
-from mvpa_pairs.combination.corrected.voxel_noise import LEAST_NOISE, VoxelNoise, Whitener, residuals_of
+from mvpa_pairs.combination.corrected.voxel_noise import LEAST_NOISE, FoldNoise, residual_rows
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.errors import NotEstimable
 from mvpa_pairs.patterns import Patterns
@@ -106,8 +106,9 @@ def measure_subject(patterns: Patterns, design: PairDesign) -> PilotSubject:
     level = by_fold.mean(axis=0)
     repeating = _repeating(by_fold[None]).sum() / max(level @ level, LEAST_NOISE)
     baseline = by_fold.var(axis=0, ddof=1).sum() / variance.sum() - 1 / n_singles
-    residuals = residuals_of(np.concatenate([singles, pairs]) if shown.all() else singles)
-    run_variances = np.mean(residuals**2 / variance, axis=(0, 2))
+    residuals = np.concatenate([singles, pairs]) if shown.all() else singles
+    residuals = residuals - residuals.mean(axis=0)
+    run_variances = np.mean((residuals - residuals.mean(axis=1, keepdims=True)) ** 2 / variance, axis=(0, 2))
     centred = singles - by_fold
     tuning = _repeating(centred) / (n_singles - 1)
     voxels = Voxels(
@@ -128,7 +129,7 @@ def measure_subject(patterns: Patterns, design: PairDesign) -> PilotSubject:
         signal = (np.eye(2) - 0.5) * alignment.signal[1] / 2 / np.sum(voxels.tuning_sd**2)
         error, gains = 0.0, np.ones(2)
     else:
-        signal, error = _whitened_signal(centred, _whitener(pairs))
+        signal, error = _whitened_signal(centred, _noise_of(pairs, level))
         gains = _whitening_gains(voxels, len(pairs), len(runs))
     return PilotSubject(
         voxels,
@@ -218,16 +219,16 @@ def _repeating(responses: np.ndarray) -> np.ndarray:
     return np.sum(responses.sum(axis=1) ** 2 - np.sum(responses**2, axis=1), axis=0) / (n_folds * (n_folds - 1))
 
 
-def _whitener(pairs: np.ndarray) -> Whitener:
-    """As in the fit of the rule, from `pairs[pair, fold, voxel]`."""
-    noise = VoxelNoise(pairs[: max(_MOST_RESIDUALS // pairs.shape[1], 2)])
-    return noise.whitener(1 / noise.weight)
+def _noise_of(pairs: np.ndarray, level: np.ndarray) -> FoldNoise:
+    """As in the fit of the rule, but from `pairs[pair, fold, voxel]` alone, so that it has not seen the singles."""
+    by_fold = pairs[: max(_MOST_RESIDUALS // pairs.shape[1], 2)].swapaxes(0, 1)
+    return FoldNoise(residual_rows(by_fold, np.ones((1, len(by_fold)))), pattern=level[None])
 
 
-def _whitened_signal(centred: np.ndarray, whiten: Whitener) -> tuple[np.ndarray, float]:
+def _whitened_signal(centred: np.ndarray, of_pairs: FoldNoise) -> tuple[np.ndarray, float]:
     """[single, single] over the noise of one fold, and the summed variance of its errors, by a jackknife over folds."""
     n_singles, n_folds, _ = centred.shape
-    whitened = whiten(centred)
+    whitened = of_pairs.whiten(centred[None])[0]
     others = whitened.sum(axis=1, keepdims=True) - whitened
     by_fold = centred.swapaxes(0, 1) @ others.transpose(1, 2, 0) / (n_folds - 1)
     by_fold = (by_fold + by_fold.mT) / 2
@@ -240,11 +241,13 @@ def _whitened_signal(centred: np.ndarray, whiten: Whitener) -> tuple[np.ndarray,
 def _whitening_gains(voxels: Voxels, n_pairs: int, n_folds: int) -> np.ndarray:
     rng = np.random.default_rng(0)
     noise = voxels.noise(n_folds, np.ones(n_pairs, bool), rng)
-    whiten = _whitener(noise.swapaxes(0, 1).astype(float))
-    fine = (whiten.diagonal - np.sum(whiten.shared**2, axis=0)) @ voxels.tuning_sd**2
-    fresh = voxels.like_noise(_N_PROBES, rng)
+    of_pairs = _noise_of(noise.swapaxes(0, 1).astype(float), voxels.level)
+    fine = of_pairs.precision[0] @ voxels.tuning_sd**2
+    fresh = voxels.like_noise(_N_PROBES, rng)[None]
     coarse = fresh * (voxels.tuning_sd / np.sqrt(voxels.noise_variance))
-    return np.array([fine * _N_PROBES, np.vdot(coarse, whiten(coarse))]) / np.vdot(fresh, whiten(fresh))
+    return np.array([fine * _N_PROBES, np.vdot(coarse, of_pairs.whiten(coarse))]) / np.vdot(
+        fresh, of_pairs.whiten(fresh)
+    )
 
 
 def _noise_factors(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
