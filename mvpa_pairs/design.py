@@ -120,7 +120,7 @@ class PairDesign:
         self.pairs = {name: tuple(single for _, single in _with_roles(parts)) for name, parts in self._declared.items()}
         self.singles = {name: _single(name, single) for name, single in sorted((singles or {}).items())}
         self.factors = {name: sorted(set(members)) for name, members in sorted((factors or {}).items())}
-        self.pair_types = {name: sorted(set(members)) for name, members in sorted((pair_types or {}).items())}
+        self.pair_types = {name: sorted(set(members)) for name, members in (pair_types or {}).items()}
         self._check()
 
         parts = [part for name in self.pairs for part in self.parts(name)]
@@ -248,6 +248,8 @@ class PairDesign:
         str
             The kind of contrast, such as "identity" or "position" for two singles. It is "other" if no kind applies.
         """
+        if not any(a in alike and b in alike for alike in self._alike):
+            return "other"
         if a in self.pairs and b in self.pairs:
             return self._kind_of_pairs(a, b)
         if a in self.singles and b in self.singles:
@@ -263,7 +265,10 @@ class PairDesign:
         list of Generalization
             Each has the conditions `train_a`, `train_b`, `test_a` and `test_b`, and its `kind`.
         """
-        name = {single: name for name, single in self.singles.items() if single.position is not None}
+        return list(dict.fromkeys(found for alike in self._alike for found in self._generalizations_among(alike)))
+
+    def _generalizations_among(self, conditions: set[str]) -> list[Generalization]:
+        name = {each: name for name, each in self.singles.items() if name in conditions and each.position is not None}
         found = []
         for a, b in combinations(name, 2):
             if a.position == b.position:
@@ -328,6 +333,17 @@ class PairDesign:
         if self.role_names:
             values["role_order"] = self.role_names
         return values
+
+    @cached_property
+    def _alike(self) -> list[set[str]]:
+        """The sets of conditions that differ only in their objects and positions.
+
+        Where singles share both, as at two contrasts, each type of pair is such a set with its singles.
+        """
+        if len(set(self.singles.values())) == len(self.singles):
+            return [set(self.conditions)]
+        types = list(self.pairs_by_type.values()) or [list(self.pairs)]
+        return [{*pairs, *(single for pair in pairs for single in self.pairs[pair])} for pairs in types]
 
     def _object(self, single: str) -> str:
         return self.singles[single].object if single in self.singles else single
@@ -409,10 +425,13 @@ class PairDesign:
         for name, count in Counter(pair for members in self.pair_types.values() for pair in members).items():
             if count > 1:
                 refuse(f"Pair {name!r} is of {count} types.", "Keep it in one list of [pair_types].")
-        for single, count in Counter(self.singles.values()).items():
-            if count > 1:
-                names = " and ".join(repr(name) for name in self.singles if self.singles[name] == single)
-                refuse(f"{names} have the same object and position.", "Tell them apart, or merge the conditions.")
+        problems.raise_if_any()
+        for alike in self._alike:
+            singles = {name: single for name, single in self.singles.items() if name in alike}
+            for single in (single for single, count in Counter(singles.values()).items() if count > 1):
+                names = " and ".join(repr(name) for name in singles if singles[name] == single)
+                fix = "Tell them apart, merge the conditions, or give their pairs different [pair_types]."
+                refuse(f"{names} have the same object and position.", fix)
         problems.raise_if_any()
 
 

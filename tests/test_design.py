@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mvpa_pairs as mp
+from mvpa_pairs.design import Single
 from mvpa_pairs.simulate.paper_design import paper_design
 
 PAPER = paper_design()
@@ -80,7 +81,7 @@ def test_the_order_of_names_does_not_matter(pairs, singles):
         ({"pairs": {"ab": ("a", "b")}, "factors": {"odd": ["ba"]}}, "not a pair"),
         ({"pairs": {"ab": ("a", "b")}, "pair_types": {"other": ["ab"]}}, "already"),
         ({"pairs": {"ab": ("a", "b")}, "pair_types": {"x": ["ab"], "y": ["ab"]}}, "of 2 types"),
-        ({"singles": {"a": {"object": "cup"}, "b": {"object": "cup"}}}, "same object and position"),
+        ({"pairs": {"ab": ("a", "b")}, "singles": dict.fromkeys("ab", Single("cup"))}, "same object and position"),
         ({"singles": {"a": "up"}}, "object"),
     ],
 )
@@ -140,3 +141,20 @@ def test_singles_shown_at_the_centre_are_displaced():
 def test_several_singles_can_share_a_role():
     design = mp.PairDesign(**mp.PairDesign({"desk": {"attended": "b", "ignored": ["a", "c"]}}).to_dict())
     assert [(p.single, p.role) for p in design.parts("desk")] == [("b", "attended"), ("a", "ignored"), ("c", "ignored")]
+
+
+def test_singles_at_two_contrasts_are_compared_only_within_their_type():
+    levels = ("low", "high")
+    singles = {f"{name}{at}_{level}": Single(name, at) for name in "ab" for at in "LR" for level in levels}
+    pairs = {f"{x}{y}_{level}": (f"{x}L_{level}", f"{y}R_{level}") for x, y in ("ab", "ba") for level in levels}
+    design = mp.PairDesign(pairs, singles, pair_types={level: [f"ab_{level}", f"ba_{level}"] for level in levels})
+    assert tuple(mp.PairDesign(**design.to_dict()).pairs_by_type) == levels
+    assert [design.kind("aL_low", other) for other in ("bL_low", "bL_high", "aL_high")] == [
+        "identity",
+        "other",
+        "other",
+    ]
+    assert [design.kind("ab_low", other) for other in ("ba_low", "ba_high")] == ["swapped", "other"]
+    of_tests = [tuple({name.partition("_")[2] for name in each[:4]}) for each in design.generalizations()]
+    assert of_tests == [("low",)] * 4 + [("high",)] * 4
+    assert design.restricted_to(singles).single_names == sorted(singles)

@@ -20,6 +20,7 @@ PROMISED = {
     "Surfaces": ("cortex-results", "gain", 2),
 }
 CONTRASTS = {
+    "A parametric study": ("graded-results", -0.35, [1.7, 1.35, 1]),
     "A training study": ("training-results", 0.5, [1.5, 1, 1, 1]),
 }
 
