@@ -34,14 +34,15 @@ _ALONG_X = ("session", "pair_type", "roi", "task", "term")
 
 def planned_figures(results: Results) -> list[ReportFigure]:
     """One figure, with a panel for each test that has several cells."""
-    panels = {}
+    panels, by = {}, results.settings.get("displays", {}).get("by")
+    factor_names = FACTOR_NAMES | ({"pair_type": by} if by else {})
     for row, cells in _cells_of_tests(results):
         varied = varied_factors(results, row)
         along = max((key for key in _ALONG_X if key in varied), key=lambda key: len(varied[key]), default="group")
         levels = _names(cells, [along]) if along == "term" else cells[along]
         shown = cells.assign(level=levels, series=_names(cells, [key for key in varied if key != along]))
         place = ", ".join(level_name(*level) for level in fixed_levels(results, row).items())
-        factor, measure = _capitalised(FACTOR_NAMES[along]), _capitalised(_measure(results, row))
+        factor, measure = _capitalised(factor_names[along]), _capitalised(_measure(results, row))
         panels[row.effect] = CellMeans(shown[["level", "series", "value", "ci_low", "ci_high"]], factor, measure, place)
     caption = (
         f"{_about_cells(results)}. The intervals include the variation between subjects, so two that overlap do "
