@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from mvpa_pairs.combination.corrected.terms import MAX_WEIGHT, MIN_WEIGHT, WEIGHT_OF, Term
 from mvpa_pairs.design import ALL_PAIRS, PairDesign
 from mvpa_pairs.errors import InputError, Problems, did_you_mean, first_few, in_file
 from mvpa_pairs.io.bids.folders import raw_top_file
@@ -25,6 +26,7 @@ from mvpa_pairs.tables import COVARIATES, GROUPS, ROIS, STATS, ResultTable, Tabl
 
 _MEASURES = [analysis.measure for analysis in ANALYSES if analysis.measure]
 _MOST_LISTED = 30
+_WEIGHTS = (MAX_WEIGHT, MIN_WEIGHT, *WEIGHT_OF.values())
 
 
 def participants_of(dataset: Path, config: StudyConfig, subjects: Sequence[str]) -> Participants | None:
@@ -191,6 +193,11 @@ def _mistakes(
     for term in planned.term:
         if term in terms and not terms[term][0].by_pair_type and set(planned.pair_type) - {ALL_PAIRS}:
             yield refuse(f"names a pair_type, but {term!r} is not measured for each type.", "Remove pair_type.")
+    sizes = set(map(len, config.design.pairs.values()))
+    if len(sizes) > 1 and planned.total_weight and planned.against is None:
+        for term in (term for term in planned.term if Term.named(term).kind in _WEIGHTS):
+            cause = f"tests {term!r}, whose value under an average depends on the number of parts."
+            yield refuse(cause, "Give against, which is 0.5 for two parts and 0.25 for four.")
     if planned.covariate is None:
         return
     if planned.covariate not in (covariates := section.covariates if section else []):

@@ -173,6 +173,13 @@ def test_check_finds_mistakes_in_participants(small, people, cause):
     assert cause in problems(small, people)
 
 
+def test_a_weight_has_no_default_null_where_pairs_differ_in_size(small):
+    config = BASE | {"pairs": {"ab": ["a", "b"], "ac": ["a", "b", "c"]}}
+    planned = {"term": "object_weight:a", "roi": "LOC", "pair_type": "3_parts"}
+    assert "Give against" in mp.check_study(small, config | {"planned": {"mine": planned}}).problems[0]
+    assert not mp.check_study(small, config | {"planned": {"mine": planned | {"against": 1 / 3}}}).problems
+
+
 def test_only_the_analysed_subjects_rows_matter(small):
     assert not problems(small, PEOPLE.replace({"age": {45: None}}), labels=["01"], term="accuracy", roi="V1")
 
