@@ -2,7 +2,7 @@
 
 Unless a row says otherwise, a study has the paper's design, 16 subjects, 12 runs and 200 voxels.
 
-python analyses/rule_validation.py [PART ...] [--studies 100] [--seed 10000]
+python -m analyses.rule_validation [PART ...] [--studies 100] [--seed 10000]
 """
 
 import argparse
@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from real_noise import RULES, Truth, study
 
 import mvpa_pairs as mp
+from analyses.real_noise import RULES, Truth, study
 from mvpa_pairs.combination.corrected.moments import measure_moments
 from mvpa_pairs.combination.corrected.pseudo_values import FEWEST_FOR_GROUP
 from mvpa_pairs.combination.corrected.verdict import CANNOT_TELL, IN_PART, NO_RULE_FITS
@@ -307,9 +307,23 @@ def gain_map(studies: Studies) -> Rows:
             }
 
 
-PARTS = {
-    part.__name__: part
-    for part in (
+def main(description: str | None, *functions: Callable[[Studies], Rows]) -> None:
+    parts = {part.__name__: part for part in functions}
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts)}; by default all")
+    parser.add_argument("--studies", type=int, default=100, help="for each figure")
+    parser.add_argument("--seed", type=int, default=10_000)
+    options = parser.parse_args()
+    for name in options.parts or parts:
+        with one_blas_thread():
+            table = pd.DataFrame(parts[name](Studies(options.studies, options.seed)))
+        print(f"\n{name} (simulated). {parts[name].__doc__}")
+        print(table.to_string(index=False, float_format="{:.3g}".format), flush=True)
+
+
+if __name__ == "__main__":
+    main(
+        __doc__,
         by_reliability,
         pure_noise,
         rival_truths,
@@ -320,21 +334,3 @@ PARTS = {
         differing_subjects,
         gain_map,
     )
-}
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; by default all")
-    parser.add_argument("--studies", type=int, default=100, help="for each figure")
-    parser.add_argument("--seed", type=int, default=10_000)
-    options = parser.parse_args()
-    for name in options.parts or PARTS:
-        with one_blas_thread():
-            table = pd.DataFrame(PARTS[name](Studies(options.studies, options.seed)))
-        print(f"\n{name} (simulated). {PARTS[name].__doc__}")
-        print(table.to_string(index=False, float_format="{:.3g}".format), flush=True)
-
-
-if __name__ == "__main__":
-    main()

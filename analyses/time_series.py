@@ -51,10 +51,12 @@ def scanned_study(
     *,
     response: str | None = None,
     tuning: str = "objects",
+    planted: bool = True,
 ) -> list[list[Patterns]]:
     """[truth][subject]: the GLM's patterns. The truths share their singles and their noise.
 
-    `reliability` is that of the run-averaged singles. `response` is as in [glm].
+    `reliability` is that of the run-averaged singles. `response` is as in [glm]. Unless `planted`, the same noise comes
+    without the responses.
     """
     voxels, names = most_responsive(n_voxels)[0], np.array(design.conditions)
     is_pair, real = np.isin(names, list(design.pairs)), haxby()
@@ -65,8 +67,8 @@ def scanned_study(
         tuning_seed = rng.integers(2**63)
         signal = np.hstack(
             [
-                true_responses(np.random.default_rng(tuning_seed), design, planted, tuning, voxels, 0 * voxels)
-                for planted in (Truth(truth) if isinstance(truth, str) else truth for truth in truths)
+                true_responses(np.random.default_rng(tuning_seed), design, each, tuning, voxels, 0 * voxels)
+                for each in (Truth(truth) if isinstance(truth, str) else truth for truth in truths)
             ]
         )
         delays = protocol.late_s + bool(protocol.late_s) * 0.5 * (rng.normal() + rng.normal(size=n_voxels))
@@ -90,7 +92,8 @@ def scanned_study(
         wanted = signal[~is_pair, :n_voxels].var(axis=0, ddof=1).sum() * (1 - reliability) / reliability
         scale = np.sqrt(wanted * n_runs / of_noise[:, ~is_pair].var(axis=1, ddof=1).mean(axis=0).sum())
         series = [
-            100 + each + scale * np.tile(noise, len(truths)) for each, noise in zip(responses, noises, strict=True)
+            100 + planted * each + scale * np.tile(noise, len(truths))
+            for each, noise in zip(responses, noises, strict=True)
         ]
         patterns = fit_series(series, designs, design, response)
         if protocol.pairs_answered:
