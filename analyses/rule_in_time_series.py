@@ -103,7 +103,7 @@ def unseen(studies: Studies) -> Rows:
             "case": name,
             "gain": values(fits, "gain").value.mean(),
             "excludes the truth": excludes(fits, rule),
-            "false bias or misfit": percent(fits, lambda fit: states_more(fit, {"offset"}, complete=True)),
+            "false bias": percent(fits, lambda fit: states_more(fit, {"offset"}, complete=False)),
             "widened": percent(fits, is_widened),
             "states it": percent(fits, lambda fit, words=words: words in fit.details.assumption) if words else np.nan,
         }
@@ -114,10 +114,10 @@ def _cases() -> Iterator[tuple[str, mp.PairDesign, str, str, Callable[[int], lis
         return lambda seed: scanned_study(PAPER, [rule], protocol, seed=seed)[0]
 
     def chosen(seed: int) -> list[mp.Patterns]:
-        subjects = from_betas(scanned_study(PAPER, ["sum"], BLOCKS, 0.3, n_voxels=500, seed=seed)[0])
+        subjects = from_betas(scanned_study(PAPER, ["sum"], BLOCKS, 0.1, n_voxels=500, seed=seed)[0])
         singles = [each.select(PAPER.single_names).values for each in subjects]
-        telling = [each.mean(axis=0).var(axis=0) for each in singles]
-        return [each.within(own > np.quantile(own, 0.6)) for each, own in zip(subjects, telling, strict=True)]
+        telling = [each.mean(axis=0).var(axis=0) / each.var(axis=0).mean(axis=0) for each in singles]
+        return [each.within(own > np.quantile(own, 0.8)) for each, own in zip(subjects, telling, strict=True)]
 
     def with_untuned(design: mp.PairDesign, mean: float, sd: float) -> Callable[[int], list[mp.Patterns]]:
         def draw(seed: int) -> list[mp.Patterns]:

@@ -194,7 +194,7 @@ def test_constant_data_cannot_tell(constant):
 
 
 def test_too_little_data_gives_its_reason():
-    assert_cannot_tell(estimate_weights(simulate_patterns(n_runs=2), PAPER), "at least 3 runs .* is in 2")
+    assert_cannot_tell(estimate_weights(simulate_patterns(n_runs=2), PAPER), "at least 3 runs .* only 2 sets")
     assert_cannot_tell(estimate_weights(simulate_patterns(reliability=0.02), PAPER), "too weakly")
     patterns = simulate_patterns(THREE)
     for pairs in ({}, {"ab": ("a", "b")}):

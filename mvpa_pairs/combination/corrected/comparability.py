@@ -4,6 +4,7 @@ import numpy as np
 
 from mvpa_pairs.combination.corrected.folds import RunFolds
 from mvpa_pairs.combination.corrected.terms import RuleModel
+from mvpa_pairs.combination.corrected.voxel_noise import LEAST_NOISE
 from mvpa_pairs.patterns import Patterns
 
 _NEAR_ZERO = 0.05
@@ -11,32 +12,38 @@ _NEAR_ZERO = 0.05
 _SAME_SIZE = 2e-3
 
 
-def calibration_sums(patterns: Patterns, runs: RunFolds, kept: np.ndarray) -> np.ndarray:
-    """[replicate, responses | differences, pairs' runs | singles' runs]: of the conditions that both kinds show.
+def shared_cells(patterns: Patterns, runs: RunFolds) -> np.ndarray:
+    """bool[run, condition]: the measurements of the conditions that separate runs of singles and pairs both show."""
+    times_shown = np.array([runs.of_pairs, runs.of_singles], int) @ patterns.shown
+    return patterns.shown & (times_shown.min(axis=0) > 1) & (runs.of_pairs | runs.of_singles)[:, None] & runs.separate
 
-    Each is the product with independent runs. A mean response hardly changes when the runs are out of register. The
-    differences between conditions fade as the tuning does, so they are multiplied with the singles' runs only.
+
+def calibration_sums(
+    patterns: Patterns, runs: RunFolds, kept: np.ndarray, whitened: np.ndarray | None = None
+) -> np.ndarray:
+    """[replicate, responses | differences, pairs' runs | singles' runs]: the shared conditions times other runs'.
+
+    A mean response hardly changes when the runs are out of register, but the differences between conditions fade as
+    the tuning does. They come from `whitened[cell, cell]`, the products of the `shared_cells` with the same as
+    instruments, of which only those from the singles' runs are used.
     """
-    sums, kinds = np.zeros((len(kept), 2, 2)), np.array([runs.of_pairs, runs.of_singles])
-    shared = np.flatnonzero((kinds.astype(int) @ patterns.shown).min(axis=0) > 1)
-    if not (runs.separate and len(shared)):
+    sums, shown = np.zeros((len(kept), 2, 2)), shared_cells(patterns, runs)
+    if not shown.any():
         return sums
-    fold_of = np.zeros(patterns.n_runs, int)
-    for fold, members in enumerate(runs.folds):
-        fold_of[members] = fold
-    shown = patterns.shown[:, shared] & (runs.of_pairs | runs.of_singles)[:, None]
-    rows = patterns.values[:, shared][shown].astype(float)
-    run, condition = np.nonzero(shown)
-    products, apart = rows @ rows.T, run[:, None] != run
-    power = np.diag(products).mean() * len(shared) or 1
-    cells = kinds[:, None, run] & (condition == np.arange(len(shared))[:, None])
+    (run, condition), rows = np.nonzero(shown), patterns.values[shown].astype(float)
+    shared, fold = np.unique(condition), runs.fold_of_run[run]
+    apart = np.array([run[:, None] != run, fold[:, None] != fold])
+    products = np.array([raw := rows @ rows.T, 0 * raw if whitened is None else whitened])
+    # Each subject counts by the size of its own products.
+    products /= np.sqrt(np.mean(products**2, axis=(1, 2), keepdims=True)).clip(LEAST_NOISE) * len(shared)
+    cells = np.array([runs.of_pairs, runs.of_singles])[:, None, run] & (condition == shared[:, None])
     for row, folds in zip(sums, kept, strict=True):
-        left = cells & folds[fold_of[run]]
+        left = cells & folds[fold]
         left = np.where((left.sum(axis=2) > 1).all(axis=0)[:, None], left, cells).reshape(-1, len(run)).astype(float)
-        means = (left @ (products * apart) @ left.T / (left @ apart @ left.T)).reshape(2, len(shared), 2, -1)
-        same = np.trace(means, axis1=1, axis2=3)
-        row[:] = same.sum(axis=1), (same - means.sum(axis=(1, 3)) / len(shared))[:, 1]
-    return sums / power
+        means = (left @ (products * apart) @ left.T / (left @ apart @ left.T).clip(1)).reshape(2, 2, len(shared), 2, -1)
+        same = np.trace(means, axis1=2, axis2=4)
+        row[:] = same[0].sum(axis=1), (same[1] - means[1].sum(axis=(1, 3)) / len(shared))[:, 1]
+    return sums
 
 
 def timing_ratios(patterns: Patterns, model: RuleModel) -> np.ndarray:

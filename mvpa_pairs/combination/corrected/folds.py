@@ -96,6 +96,13 @@ class RunFolds:
             self.used, self.FOLD_COUNTS[0] if len(pairs) > self.MANY_PAIRS else self._most_even_count(n_times)
         )
 
+    @property
+    def fold_of_run(self) -> np.ndarray:
+        places = np.zeros(len(self.used), int)
+        for fold, members in enumerate(self.folds):
+            places[members] = fold
+        return places
+
     def _most_even_count(self, n_times: int) -> int:
         """Folds count alike, so runs are wasted unless the folds are of one size."""
         if n_times <= self.FOLD_COUNTS[-1]:

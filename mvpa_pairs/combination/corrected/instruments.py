@@ -39,12 +39,16 @@ class Expectations:
     def __init__(self, training: np.ndarray, left: np.ndarray, fresh: np.ndarray, noise: FoldNoise) -> None:
         level, degrees = training.mean(axis=1), max(training.shape[1] - 1, 1)
         self.raw = training - level[:, None]
-        self.singles, left = _cleaned(self.raw, left, fresh - fresh.mean(axis=1, keepdims=True), noise)
+        signal_to_noise = np.mean(_squares(self.raw) / degrees / left - 1, axis=1, keepdims=True).clip(0)
+        self.rawness = 1 - 1 / (1 + signal_to_noise / _HALF_CLEANED_AT)
+        self.singles = noise.cleaned(self.raw, self.rawness)
         """[set, single, voxel]"""
+        left = _left_by_cleaning(left, fresh - fresh.mean(axis=1, keepdims=True), noise, self.rawness)
         signal = _signal_profile(_squares(self.singles) / degrees, left, level)
         prior = signal * _likely_scale(_squares(self.singles), signal, left, degrees)
         trust = prior / (prior + left)
         self.singles *= trust[:, None]
+        self.trust_by_voxel = trust
         self.trust = float(np.average(trust, weights=prior / left))
         """How much of the training means is believed, in the voxels that count."""
         self._variance = trust * left / 2
@@ -87,19 +91,12 @@ def mixings(second_moments: np.ndarray, trust: np.ndarray) -> np.ndarray:
     return ways * (strengths / (1 + (strengths - 1) * trust[:, None]))[:, None] @ ways.mT
 
 
-def _cleaned(raw: np.ndarray, left: np.ndarray, fresh: np.ndarray, noise: FoldNoise) -> tuple[np.ndarray, np.ndarray]:
-    """The singles without the noise that other voxels predict, and the variance of the noise that is then left."""
-    signal_to_noise = np.mean(_squares(raw) / max(raw.shape[1] - 1, 1) / left - 1, axis=1, keepdims=True).clip(0)
-    rawness = 1 - 1 / (1 + signal_to_noise / _HALF_CLEANED_AT)
-    singles, fresh_cleaned = (
-        noise.whiten(each) * ((1 - rawness) / noise.precision)[:, None] + rawness[:, None] * each
-        for each in (raw, fresh)
-    )
+def _left_by_cleaning(left: np.ndarray, fresh: np.ndarray, noise: FoldNoise, rawness: np.ndarray) -> np.ndarray:
     kept = np.clip(1 / ((1 + noise.ridge) * noise.precision * noise.variance), _LEAST_KEPT, 1)
     shape = left * (kept + rawness**2 * (1 - kept))
     before = np.sum(_squares(fresh) / left, axis=1, keepdims=True)
-    after = np.sum(_squares(fresh_cleaned) / shape, axis=1, keepdims=True)
-    return singles, shape * (after + LEAST_NOISE) / (before + LEAST_NOISE)
+    after = np.sum(_squares(noise.cleaned(fresh, rawness)) / shape, axis=1, keepdims=True)
+    return shape * (after + LEAST_NOISE) / (before + LEAST_NOISE)
 
 
 def _squares(singles: np.ndarray) -> np.ndarray:

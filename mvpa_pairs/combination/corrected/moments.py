@@ -14,6 +14,7 @@ from mvpa_pairs.combination.corrected.comparability import (
     calibration_sums,
     has_baseline,
     is_standardised,
+    shared_cells,
     timing_ratios,
 )
 from mvpa_pairs.combination.corrected.folds import FoldSets, RunFolds, fold_sets, mean_of_folds
@@ -157,6 +158,7 @@ def _sums(
         levels = np.concatenate([[each.mean(axis=1) for each in block.responses(patterns)] for block in blocks], axis=2)
         halves = _upper_halves(*(sets.training @ levels))
     totals: list[dict[str, np.ndarray]] = [defaultdict(float) for _ in variants]  # type: ignore[arg-type]
+    shared = shared_cells(patterns, runs) & model.pairs_vary
     # Each block is let go as soon as it has been used.
     while blocks:
         block = blocks.pop()
@@ -164,9 +166,12 @@ def _sums(
         for variant, total in zip(variants, totals, strict=True):
             for name, sums in _of_block(block, block.responses(variant)[1], instruments).items():
                 total[name] = total[name] + sums
+            if shared.any():
+                rows = variant.values[:, :, block.voxels][shared] / unit
+                total["shared"] = total["shared"] + block.held_out_products(rows, runs.fold_of_run[shared.nonzero()[0]])
     return [
         _by_term(dict(total), model, sets, patterns.n_voxels, unit)
-        | {"calibration": calibration_sums(variant, runs, sets.kept)}
+        | {"calibration": calibration_sums(variant, runs, sets.kept, total.get("shared"))}
         for variant, total in zip(variants, totals, strict=True)
     ]
 

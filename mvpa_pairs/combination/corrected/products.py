@@ -162,10 +162,19 @@ class VoxelBlock:
         whitened /= scale[:, None, None, None]
         return whitened, 1 / (scale[:, None] * noise.variance)
 
+    def held_out_products(self, rows: np.ndarray, folds: np.ndarray) -> np.ndarray:
+        """[row, row]: each of `rows[row, voxel]` while its fold is held out, times each as a training instrument."""
+        sets, expected = self.sets, self.expected
+        cleaned = self.noise.cleaned(np.broadcast_to(rows, (len(sets.twos), *rows.shape)), expected.rawness)
+        products = rows @ self.noise.whiten(cleaned * expected.trust_by_voxel[:, None]).mT
+        counts = (sets.held[:, folds, None] > 0) & (sets.training[:, None, folds] > 0)
+        return np.sum(products * counts, axis=0) / counts.sum(axis=0).clip(1)
+
     def between(self, instruments: np.ndarray, pairs: np.ndarray) -> Products:
         """[replicate, voxels, ...]: the `instruments` times the held-out folds, with centred `pairs[fold]`."""
         sets, singles, stand_ins = self.sets, self.with_sides(self.singles), self._centred_stand_ins
         of_singles, of_curves = np.split(instruments, [n_singles := singles.shape[1]], axis=2)
+        of_singles = np.ascontiguousarray(of_singles)
         by_pair, n_pairs = of_curves.transpose(0, 2, 1, 3), pairs.shape[1]
         top, side = [], []
         for folds, curves in zip(sets.twos.T[: sets.n_held], stand_ins, strict=False):
@@ -188,7 +197,7 @@ class VoxelBlock:
 
 def _products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """Of `left[set, voxels, feature, voxel]` and `right[set, feature, voxel]`."""
-    return left @ right.mT[:, None]
+    return (left.reshape(len(left), -1, left.shape[3]) @ right.mT).reshape(*left.shape[:3], -1)
 
 
 def repeating(

@@ -48,6 +48,10 @@ class FoldNoise:
         whitened -= rows @ self._shared.mT @ self._shared
         return (whitened / self._typical[:, None]).reshape(values.shape)
 
+    def cleaned(self, values: np.ndarray, rawness: np.ndarray) -> np.ndarray:
+        """`values[set, row, voxel]` without the noise that other voxels predict, blended with `rawness[set, 1]`."""
+        return self.whiten(values) * ((1 - rawness) / self.precision)[:, None] + rawness[:, None] * values
+
     @cached_property
     def precision(self) -> np.ndarray:
         """[set, voxel]: the diagonal of the inverse covariance."""
