@@ -75,7 +75,9 @@ nav:
       - functions-report.md
       - functions-facespace.md
   - About:
+      - estimator.md
       - validation.md
+      - rule-validation.md
       - performance.md
       - changelog.md
       - contributing.md
