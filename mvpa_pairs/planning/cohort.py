@@ -12,6 +12,7 @@ from mvpa_pairs.simulate.planted import SubjectRule
 from mvpa_pairs.space.tables import TableSpace
 
 MOST_VOXELS = 3_000
+FEW_VOXELS = 250
 MOST_FACTORS = 48
 
 
@@ -66,6 +67,12 @@ class Voxels:
     @cached_property
     def noise_variance(self) -> np.ndarray:
         return np.sum(self.factors**2, axis=0) + self.own_sd**2
+
+    def few(self) -> "Voxels":
+        """A random sample of at most `FEW_VOXELS`."""
+        kept = np.sort(np.random.default_rng(0).permutation(len(self.level))[:FEW_VOXELS])
+        by_voxel = ("factors", "own_sd", "level", "tuning_sd", "side")
+        return replace(self, **{name: getattr(self, name)[..., kept] for name in by_voxel})
 
     def like_noise(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """[count, voxel]: patterns with the covariance of the noise. A longer draw begins like a shorter one."""
@@ -134,6 +141,9 @@ class Cohort:
             )
             for tuning, level in (() if self.luck is None else self.luck)
         ]
+
+    def with_few_voxels(self) -> "Cohort":
+        return replace(self, voxels=[each.few() for each in self.voxels])
 
     @property
     def n_voxels(self) -> int:

@@ -9,13 +9,14 @@ import pandas as pd
 
 from mvpa_pairs.compute import Progress, map_processes, usable_cores
 from mvpa_pairs.errors import InputError
-from mvpa_pairs.planning.cohort import Cohort
-from mvpa_pairs.planning.questions import Questions
+from mvpa_pairs.planning.cohort import FEW_VOXELS, Cohort
+from mvpa_pairs.planning.questions import ENOUGH, Questions
 from mvpa_pairs.planning.study_batches import StudyBatch, moments_for, share_interval
 
 N_SIMULATED = 600
 """Subjects for each number of runs."""
 
+_NEARLY_ALL = 0.95
 _LEAST_BATCH = 100
 _STUDIES_IN_BATCH = 50
 _TASKS_WORTH_A_WORKER = 4
@@ -32,13 +33,40 @@ def forecast(
     n_jobs: int = 1,
     progress: Progress | None = None,
 ) -> pd.DataFrame:
-    """subjects, runs, and each outcome with its `_low` and `_high`."""
+    """subjects, runs, each outcome with its `_low` and `_high`, and the `n_studies` and `n_voxels` behind them.
+
+    Time grows with the voxels. So a large ROI is first tried with a few, and where those already answer every question
+    in nearly all studies, the others could add little and are not simulated.
+    """
     for n_runs in runs:
         if not (is_shown := cohort.runs(n_runs).any(axis=0)).all():
             raise InputError(
                 f"With {n_runs} of the pilot's runs, none would show {cohort.design.conditions[is_shown.argmin()]!r}.",
                 fix="Ask for more runs.",
             )
+    simulate = partial(_simulate, questions, subjects, seed, n_jobs, progress)
+    if cohort.n_voxels < 3 * FEW_VOXELS:
+        return simulate(cohort, runs, n_simulated)
+    table = simulate(cohort.with_few_voxels(), runs, -(-n_simulated // 2))
+    asked = [name for name in questions.outcomes if name not in questions.out_of_reach]
+    falls_short = (table[asked] < _NEARLY_ALL).any(axis=1) | (table[[f"{name}_low" for name in asked]] < ENOUGH).any(
+        axis=1
+    )
+    if open_runs := table.runs[falls_short].unique().tolist():
+        table = pd.concat([table[~table.runs.isin(open_runs)], simulate(cohort, open_runs, n_simulated)])
+    return table.sort_values(["subjects", "runs"], ignore_index=True)
+
+
+def _simulate(
+    questions: Questions,
+    subjects: Sequence[int],
+    seed: int,
+    n_jobs: int,
+    progress: Progress | None,
+    cohort: Cohort,
+    runs: Sequence[int],
+    n_simulated: int,
+) -> pd.DataFrame:
     size = max(min(_LEAST_BATCH, n_simulated), 2 * max(subjects))
     batches = [StudyBatch(seed, number, size) for number in range(-(-n_simulated // size))]
     n_each = _STUDIES_IN_BATCH * size // _LEAST_BATCH
@@ -65,7 +93,7 @@ def forecast(
             luck = _shifts(count / n_studies, found[0], found[len(batches) :], n_each)
             low, high = share_interval(count, n_studies, n_subjects, size * len(batches), luck)
             row |= {outcome: count / n_studies, f"{outcome}_low": low, f"{outcome}_high": high}
-        rows.append(row | {"n_studies": n_studies})
+        rows.append(row | {"n_studies": n_studies, "n_voxels": cohort.n_voxels})
     return pd.DataFrame(rows)
 
 

@@ -150,7 +150,7 @@ def spread_between(subjects: Sequence[Moments], cohort: Cohort) -> dict[str, flo
 def _without_noise(cohort: Cohort, truth: SubjectRule) -> Pooled:
     """The fit to subjects who all follow the rule, with next to no noise."""
     alike = replace(truth, planted=replace(truth.planted, subject_sd={}, explained=1))
-    clear = replace(cohort, signal_to_noise=np.ones_like(cohort.signal_to_noise))
+    clear = replace(cohort.with_few_voxels(), signal_to_noise=np.ones_like(cohort.signal_to_noise))
     simulated = StudyBatch(0, 0, FEWEST_FOR_GROUP + 1).subjects(clear, cohort.runs(max(len(cohort.shown), 8)))
     return pool(
         [moments_for(FEWEST_FOR_GROUP, subject.patterns(alike, 0.01), cohort.design) for subject in simulated],

@@ -128,6 +128,14 @@ def test_the_paragraph_covers_the_luck_of_a_small_pilot_and_leaves_out_what_one_
     assert "named the true rule" not in paragraph
 
 
+def test_a_large_roi_is_simulated_whole_only_where_a_few_voxels_fall_short(monkeypatch):
+    for module in ("cohort", "forecast"):
+        monkeypatch.setattr(f"mvpa_pairs.planning.{module}.FEW_VOXELS", 20)
+    table = mp.power(ONE_PAIR, subjects=6, runs=[2, 40], n_voxels=100, reliability=0.1, n_simulated=200, n_jobs=1)
+    assert table.n_voxels.tolist() == [100, 20] and table.tells_sum_from_average[1] >= 0.95
+    assert "20 of the voxels were enough" in grant_paragraph(table, table.attrs["assumptions"])
+
+
 def test_a_pilot_of_pure_noise_promises_nothing():
     table = mp.power(FOUR, simulated_pilot(reliability=0), subjects=10, runs=6, n_simulated=40)
     assert table.names_rule.item() == 0

@@ -23,10 +23,11 @@ def grant_paragraph(table: pd.DataFrame, assumed: Assumptions) -> str:
 
 
 def _setting(table: pd.DataFrame, assumed: Assumptions) -> Iterator[str]:
+    at_least = "at least " * (table.n_studies.nunique() > 1)
     yield (
-        f"We estimated power with mvpa-pairs {__version__}, by simulating {table.n_studies.min():,} studies of each "
-        f"size with our design of {count(assumed.n_singles, 'single')} and {count(assumed.n_pairs, 'pair')}, and "
-        "analysing each as we will analyse the real one."
+        f"We estimated power with mvpa-pairs {__version__}, by simulating {at_least}{table.n_studies.min():,} studies "
+        f"of each size with our design of {count(assumed.n_singles, 'single')} and {count(assumed.n_pairs, 'pair')}, "
+        "and fitting the rule to the betas of each."
     )
     roi = f"{count(assumed.n_voxels, 'voxel')}, and a reliability of {assumed.reliability:.3f} for one run"
     if (pilot := assumed.pilot) is None:
@@ -72,6 +73,8 @@ def _findings(table: pd.DataFrame, assumed: Assumptions) -> Iterator[str]:
         interval = "95% interval " * (place == 0) + f"{row[f'{outcome}_low']:.0%} to {row[f'{outcome}_high']:.0%}"
         short = "" if len(enough) else f", and no size that we tried reached {ENOUGH:.0%}"
         yield f"With {size}, {row[outcome]:.0%} of studies ({interval}) {goal}{short}."
+    if (fewest := table.n_voxels.min()) < assumed.n_voxels:
+        yield f"Sizes at which {fewest} of the voxels were enough in nearly all studies were simulated with only those."
     if not goals:
         yield "No study with this design can name the rule, or tell a sum from an average."
     elif assumed.pilot and assumed.pilot.n_subjects > 1:
