@@ -75,7 +75,8 @@ class PairDesign:
         For each pair, a list of its singles, or a dict from each role to its single or singles. A list of one single
         compares two displays of the same things, such as a simultaneous with a sequential one.
     singles : dict, optional
-        For each single, its object and, optionally, its position.
+        For each single, its object and, optionally, its position. Two singles may share both, as one object does at
+        two contrasts, if their pairs are of different types.
     factors : dict, optional
         For each property, the pairs that have it.
     pair_types : dict, optional
@@ -379,7 +380,8 @@ class PairDesign:
             return False
         orders = set(self._lists.values())
         places = {(single, slot) for order in orders for slot, single in enumerate(order)}
-        return self._only_order_differs or (len(orders) > 1 and len(places) == len(self.constituents))
+        of_objects = {tuple(map(self._object, order)) for order in orders}
+        return self._only_order_differs or (len(of_objects) > 1 and len(places) == len(self.constituents))
 
     def _placed_objects(self, pair: str) -> set[tuple[str, str | None]]:
         return {(part.object, part.position) for part in self.parts(pair)}
