@@ -110,12 +110,13 @@ def telling_what_is_set_aside(out: Path) -> Iterator[None]:
         yield
     finally:
         _telling.reset(token)
-        moved = sorted(str(path) for path in set((out / SET_ASIDE).rglob("*")) - before if path.is_file())
+        new = {path for path in set((out / SET_ASIDE).rglob("*")) - before if path.is_file()}
+        moved = sorted(str(path) for path in new if not any(part[0] == "." for part in path.relative_to(out).parts))
         if more := len(moved[_MOST_NAMED:]):
             moved[_MOST_NAMED:] = [f"and {more} more"]
         if moved:
             logging.getLogger("mvpa_pairs").warning(
-                "Files that may hold your own work were in the way, and were moved to:\n  %s", "\n  ".join(moved)
+                "Files that you may still need were in the way, and were moved to:\n  %s", "\n  ".join(moved)
             )
 
 

@@ -32,6 +32,20 @@ def test_synthetic_patterns_are_built_from_all_three_parts(rule, expected):
     np.testing.assert_allclose(built, expected(PATTERNS.select(["a", "b", "c"]).values, axis=1))
 
 
+def test_a_pair_of_one_part_is_left_out_of_what_combines_parts():
+    halves = {f"half {name}": [name] for name in "abcd"}
+    design = mp.PairDesign(halves | {"ab": ["a", "b"], "cd": ["c", "d"]})
+    singles = np.random.default_rng(0).normal(size=(4, 4, 6))
+    values = np.concatenate([singles, singles / 2, (singles[:, ::2] + singles[:, 1::2]) / 2], axis=1)
+    patterns = mp.Patterns(values, [*"abcd", *halves, "ab", "cd"])
+    fits = mp.regress_pairs(patterns, design)
+    np.testing.assert_allclose(fits.sum_slope, 0.5, atol=1e-5)
+    assert fits[WEIGHTED_TERMS].isna().all(axis=None)
+    assert set(mp.decode_synthetic(patterns, design, mp.split_halves(4, 2)).a) == {"ab"}
+    with pytest.raises(mp.NotEstimable, match="only one"):
+        mp.decode_synthetic(patterns, mp.PairDesign(halves))
+
+
 def test_what_is_defined_for_two_parts_refuses_three():
     splits = mp.split_halves(4, 2)
     with pytest.raises(mp.InputError, match="has 3 parts"):

@@ -1,7 +1,10 @@
 """A label file is read whole: its values, its missing label and the mesh that it names."""
 
+import tomllib
+
 import nibabel as nib
 import numpy as np
+import pandas as pd
 import pytest
 from nibabel import cifti2
 
@@ -107,6 +110,17 @@ def test_a_subjects_own_mesh_gives_distances_but_no_template_coordinates(tmp_pat
     named = surface_bold.analyse(root, input=template, **surface_bold.SEARCH).tables["clusters"]
     assert own.accuracy.tolist() == named.accuracy.tolist()
     assert own.x_mm.isna().tolist() == (named.x_mm.abs() > 20).tolist()
+
+
+def test_a_draft_puts_no_built_in_region_on_a_subjects_own_mesh(tmp_path):
+    for task in ("view", "localizer"):
+        surface_bold.make_study(tmp_path, "cifti", runs=(1, 2), task=task)
+    for events in tmp_path.rglob("*localizer*events.tsv"):
+        pd.read_csv(events, sep="\t").replace({"a": "faces", "b": "objects"}).to_csv(events, sep="\t", index=False)
+    surface_bold.save_meshes(tmp_path, "derivatives/freesurfer/fsLR/surf/{h}h.midthickness")
+    assert "fusiform" in str(tomllib.loads(mp.draft_config(tmp_path)))
+    surface_bold.save_meshes(tmp_path, surface_bold.ANAT + "space-fsLR_midthickness.surf.gii")
+    assert "fusiform" not in str(tomllib.loads(mp.draft_config(tmp_path)))
 
 
 def test_fsaverage_with_a_density_is_the_mesh_of_that_size(tmp_path):

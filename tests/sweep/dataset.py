@@ -145,7 +145,7 @@ def _write_bold(outline, root):
 
 def _write_run(s, bids, stem, events, amplitudes, rng):
     events = events.assign(onset=8.0 + 8 * np.arange(len(events)), duration=4.0)
-    times = np.arange(0, events.onset.max() + 40, 2) + (s.timing in ("start", "half TR"))
+    times = np.arange(0, events.onset.max() + 24, 2) + (s.timing in ("start", "half TR"))
     signal = np.column_stack([response(events.iloc[[row]], times) for row in range(len(events))]) @ amplitudes
     series = 8 * (100 + signal + rng.normal(0, 0.1, signal.shape))
     sidecar = {"RepetitionTime": 2, "SliceTimingCorrected": s.timing == "half TR"}

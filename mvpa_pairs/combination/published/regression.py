@@ -73,9 +73,9 @@ def fit_max_and_min(first: np.ndarray, second: np.ndarray, pair: np.ndarray) -> 
 
 def _shortfall(design: PairDesign, model: str) -> str:
     """Why the model cannot be fitted, or "". With no more pairs than coefficients, any data would fit exactly."""
-    largest = max(design.pairs, key=lambda pair: len(design.pairs[pair]), default=None)
-    if model == "max and min" and largest is not None and (n_parts := len(design.pairs[largest])) > 2:
-        return f"The voxelwise regression on {model} is defined for two parts, and {largest!r} has {n_parts}."
+    for pair, singles in design.pairs.items() if model == "max and min" else ():
+        if len(singles) != 2:
+            return f"The voxelwise regression on {model} is defined for two parts, and {pair!r} has {len(singles)}."
     n_coefficients = _PREDICTORS[model] + 1
     if len(design.pairs) <= n_coefficients:
         needed, found = f"{n_coefficients + 1} pairs", len(design.pairs)

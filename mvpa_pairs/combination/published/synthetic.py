@@ -118,7 +118,10 @@ def synthetic_pairs(patterns: Patterns, pairs: Mapping[str, tuple[str, ...]], ru
 
 
 def _buildable_pairs(patterns: Patterns, design: PairDesign) -> dict[str, tuple[str, ...]]:
-    together = [patterns.shown[:, places[:-1]].all(axis=1).any() for places in pair_places(patterns, design)]
+    parts = [places[:-1] for places in pair_places(patterns, design)]
+    if max(map(len, parts)) == 1:
+        raise NotEstimable("The synthetic-pattern test combines parts, and every pair has only one.")
+    together = [len(singles) > 1 and patterns.shown[:, singles].all(axis=1).any() for singles in parts]
     pairs = {name: singles for (name, singles), ok in zip(design.pairs.items(), together, strict=True) if ok}
     if len(pairs) < 2:
         raise NotEstimable(

@@ -22,7 +22,7 @@ from mvpa_pairs.io.bids.folders import (
 from mvpa_pairs.io.bids.runs import GRID_ENTITIES, NO_LABEL, BidsSubject, BoldRun, matching, open_choices
 from mvpa_pairs.io.bids.timing import Timing, read_timing
 from mvpa_pairs.io.images.reading import open_image
-from mvpa_pairs.io.surfaces.meshes import find_meshes
+from mvpa_pairs.io.surfaces.meshes import find_meshes, is_in_own_space
 from mvpa_pairs.io.tabular.cells import Table, column_key
 from mvpa_pairs.io.tabular.reader import read_table
 from mvpa_pairs.space.images import grid_of
@@ -96,16 +96,18 @@ def survey_bold(dataset: Path, named: str | None) -> Survey | None:
         raise InputError("No preprocessed run has events with a condition.", path=dataset, fix=fix)
     run = next(iter(survey.first_runs.values())).bold
     subject = next(each for each in files if each.subject == run.entities["sub"])
-    survey.lacks_mesh = run.is_surface and _lacks_mesh(run, subject, dataset)
+    if run.is_surface:
+        _survey_mesh(survey, run, subject, dataset)
     return survey
 
 
-def _lacks_mesh(run: BidsFile, subject: BidsSubject, dataset: Path) -> bool:
+def _survey_mesh(survey: Survey, run: BidsFile, subject: BidsSubject, dataset: Path) -> None:
     try:
         sizes = grid_of(open_image(run.path)).mesh_sizes
     except InputError:  # `check` reports it.
-        return False
-    return not find_meshes(run.entities.get("space", ""), subject.subject, sizes, subject.home.parent, dataset)
+        return
+    files = find_meshes(run.entities.get("space", ""), subject.subject, sizes, subject.home.parent, dataset)
+    survey.lacks_mesh, survey.has_own_mesh = not files, is_in_own_space(files or {})
 
 
 def _chosen_runs(subject: BidsSubject, task: str, choices: dict[str, str]) -> Iterator[BoldRun]:

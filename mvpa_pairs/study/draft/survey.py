@@ -45,6 +45,8 @@ class Survey:
     n_subjects: int = 0
     lacks_mesh: bool = False
     """Whether the runs are on a surface whose mesh was not found."""
+    has_own_mesh: bool = False
+    """Whether the mesh that was found is the subject's own, which has no template's coordinates."""
 
     def merge(self, task: str, parts: list[str], remark: str) -> None:
         """Count the runs of `parts` as those of one task."""

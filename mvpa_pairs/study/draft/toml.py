@@ -227,7 +227,7 @@ def _rois(survey: Survey, localizer: str | None) -> Iterator[str]:
     if "table" in survey.input:
         return
     label = survey.first_runs[localizer].bold.entities.get("space") if localizer else None
-    in_mni = is_mni(label) or (is_template_mesh(label) and not survey.lacks_mesh)
+    in_mni = is_mni(label) or (is_template_mesh(label) and not (survey.lacks_mesh or survey.has_own_mesh))
     rois = _standard_rois(conditions_of(survey, [localizer])) if localizer and in_mni else {}
     everyone = {subject for by_subject in survey.tasks.values() for subject in by_subject}
     if localizer and rois and everyone == set(survey.tasks[localizer]):
