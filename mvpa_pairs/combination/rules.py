@@ -36,7 +36,9 @@ class WeightedRule:
     min_weight: float
     of_many: Callable[..., np.ndarray] | None = field(default=None, compare=False, repr=False, kw_only=True)
 
-    def __call__(self, first: np.ndarray, second: np.ndarray, *further: np.ndarray) -> np.ndarray:
+    def __call__(self, first: np.ndarray, second: np.ndarray | None = None, *further: np.ndarray) -> np.ndarray:
+        if second is None:
+            return first
         if not further:
             return self.max_weight * np.maximum(first, second) + self.min_weight * np.minimum(first, second)
         parts = [first, second, *further]
@@ -81,7 +83,7 @@ def apply_rule(rule: Rule, parts: Sequence[np.ndarray], pair: str) -> np.ndarray
         # Called with three arrays, it would take the third for its output.
         response = rule.reduce(parts)
     else:
-        if len(parts) > 2:
+        if len(parts) != 2:
             _require_arguments(rule, len(parts), pair)
         response = rule(*(part.copy() for part in parts))
     if np.shape(response) != parts[0].shape or not np.isfinite(response).all():

@@ -102,6 +102,8 @@ def recovery_of(cohort: Cohort, n_subjects: int, seed: int = 0, n_jobs: int = 1)
     """As `recovery_matrix`, for any cohort with its own runs."""
     if len(cohort.design.pairs) < 2:
         raise NotEstimable("With fewer than 2 pairs no rule can be named alone, so there is nothing to recover.")
+    if all(len(singles) == 1 for singles in cohort.design.pairs.values()):
+        raise NotEstimable("Pairs of one part have no rule of combination, so there is nothing to recover.")
     size = int(np.clip(2 * n_subjects, *_POOL_SIZES))
     batches = [StudyBatch(seed, number, size) for number in range(_POOL_SIZES[1] // size)]
     counts: dict[_Cell, Counter[str]] = {cell: Counter() for cell in product((CORRECTED, UNCORRECTED), RULES)}

@@ -154,3 +154,10 @@ def test_noise_free_values_give_each_named_rule_exactly(design, name):
     expected = {"average": [1, 0], "sum": [2, 0], "max": [1, 1], "min": [1, -1]}[name]
     assert list(fit.terms.value[["gain", "asymmetry", "explained"]]) == pytest.approx([*expected, 1], abs=1e-6)
     assert fit.verdict == name and not fit.details.assumption
+
+
+def test_two_networks_without_noise_give_their_gain():
+    design = mp.PairDesign({"ab": ["a", "b"], "bc": ["b", "c"]})
+    singles = np.random.default_rng(0).normal(2, 1, (2, 3, 50))
+    networks = [mp.Patterns([[a, b, c, a + b, b + c]], ["a", "b", "c", "ab", "bc"]) for a, b, c in singles]
+    assert mp.fit_rule(networks, design, noise_free=True).terms.value["gain"] == pytest.approx(2, abs=0.01)

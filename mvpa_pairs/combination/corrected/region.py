@@ -53,6 +53,8 @@ def unrejected(equations: np.ndarray, errors: np.ndarray, degrees: float, plane:
     `equations[2, 3]` times (gain, asymmetry, −1) is zero for the true rule, but for noise whose covariance is the sum
     of squares of `errors[unit, 2, 3]` times the same. The rules tried are a grid, and a finer one around the estimate.
     """
+    if degrees <= 1:  # Two subjects show no scatter across the line that joins them, so nothing is rejected.
+        return _GRID
     limit = squared_radius(2, degrees)
     inverse = np.linalg.pinv(equations[:, :2])
     estimate = inverse @ equations[:, 2]
