@@ -3,6 +3,7 @@ from . import report as report
 from .combination.corrected.rule_fit import RuleFit as RuleFit
 from .combination.corrected.rule_fit import fit_rule as fit_rule
 from .combination.corrected.sphere_gains import gain_map as gain_map
+from .combination.corrected.sphere_gains import gain_p_maps as gain_p_maps
 from .combination.corrected.subject_weights import estimate_weights as estimate_weights
 from .combination.corrected.subject_weights import estimate_weights_by_type as estimate_weights_by_type
 from .combination.published.across_voxels import constituent_maps as constituent_maps

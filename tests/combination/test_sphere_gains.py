@@ -40,6 +40,24 @@ def test_each_region_reads_its_own_gain(design, other):
     assert low[:4].min() > 1.5 > high[8:].max()
 
 
+def test_the_corrected_maps_find_each_region_and_no_sphere_without_signal():
+    subjects = two_regions(SIX, n_subjects=8, noise=0.2)
+    silent = np.indices(SHAPE)[2].ravel() >= 2
+    rng = np.random.default_rng(1)
+    for patterns in subjects:
+        patterns.values[..., silent] = rng.normal(0, 0.2, (*patterns.values.shape[:2], silent.sum()))
+    above, below = (each.get_fdata() < 0.05 for each in mp.gain_p_maps(subjects, SIX, 2))
+    assert above[:5, :, :2].mean() > 0.9 and not above[7:].any()
+    assert below[7:, :, :2].mean() > 0.9 and not below[:5].any()
+    assert not (above | below)[..., 3].any()
+
+
+def test_a_gain_that_is_a_lower_bound_is_not_tested_against_a_sum():
+    design = mp.PairDesign(SIX.to_dict()["pairs"], {name: (name, "centre") for name in "abcd"})
+    above, below = (each.get_fdata() for each in mp.gain_p_maps(two_regions(SIX), design, 4))
+    assert (above[:4] < 0.05).all() and np.isnan(below).all()
+
+
 def test_a_sum_and_an_average_are_told_apart_in_real_noise(real_data):
     sums, averages = (study(mp.paper_design(), rule, 0.6, placed=True) for rule in ("sum", "average"))
     x = sums[0].coordinates_mm[:, 0]
@@ -86,6 +104,14 @@ def test_a_study_saves_the_map_and_the_rule_that_the_functions_give(tmp_path):
     saved = results.tables["files"].query("kind.str.startswith('group_gain')")
     for row, expected in zip(saved.itertuples(), mp.gain_map(subjects, SIX, 4), strict=True):
         assert results.image(row).get_fdata() == pytest.approx(expected.get_fdata(), abs=1e-3, nan_ok=True)
+    saved = results.tables["files"].query("kind in ['group_above_average_p_fwe', 'group_below_sum_p_fwe']")
+    for row, expected in zip(saved.itertuples(), mp.gain_p_maps(subjects, SIX, 4), strict=True):
+        assert results.image(row).get_fdata() == pytest.approx(expected.get_fdata())
+    peaks = results.tables["map_clusters"].set_index("measure").loc[["gain above average", "gain below sum"]]
+    assert peaks.value.iloc[0] > 1.5 > peaks.value.iloc[1]
+    assert peaks.x_mm.iloc[0] < 12 <= peaks.x_mm.iloc[1]
+    supplement = (tmp_path / "out" / "supplement.md").read_text(encoding="utf-8")
+    assert f"gain below sum had 1 cluster ({peaks.n_voxels.iloc[1]:.0f} of 192 spheres" in supplement
     assert "The gain in every sphere" in outcome.report.read_text(encoding="utf-8")
 
     fit, rule = mp.fit_rule(subjects, SIX), results.tables["rule"].set_index("term")

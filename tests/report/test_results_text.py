@@ -100,7 +100,8 @@ def test_the_results_hold_the_planned_tests_and_the_rule_and_the_supplement_all_
     main, rest = results_texts(one_roi, FIGURES)
     assert re.findall("^#+ (.*)", main, re.M) == ["Results", "Planned comparisons", "The rule"]
     assert re.findall("^#+ (.*)", rest, re.M) == [
-        *("Supplementary results", "The rule", "Decoding", "Representational similarity", "Responses", "Controls"),
+        *("Supplementary results", "The rule", "Map of the gain", "Decoding", "Representational similarity"),
+        *("Responses", "Controls"),
         *("The published methods", "Constituent weights", "Regressions", "Synthetic training"),
     ]
     assert "averaging, the gain in LOC did not differ significantly from 1 (" in main

@@ -117,6 +117,8 @@ class Pooled:
     pairs: Sequence[str] = ()
     part_weights: Mapping[str, np.ndarray] = field(default_factory=dict)
     """For each pair, its parts' weights, if the gain and the biases that they follow from could be corrected."""
+    shares: np.ndarray | None = None
+    """[subject]: what the gain rises by if one subject's own gain rises by 1."""
     responses: np.ndarray | None = None
     """[subject, pair, observed | predicted]: the ROI's mean response, with the offset left out of the prediction."""
 
@@ -291,6 +293,9 @@ class _Solution:
         estimates |= {term: self._of_contrast(contrast) for term, contrast in known.biases.items()}
         self._add_named_weights()
         self._add_means()
+        if not estimates[Term(GAIN)].reason:
+            # A subject's gain enters through the gain's column of that subject's equations.
+            self.pooled.shares = self.sample.estimate(self.strength[:, 0, 0], "").by_subject / self.sample.n
         self.pooled.obstacle = self.obstacle
         if for_verdict:
             self._add_fit()
@@ -488,6 +493,7 @@ def _average_own_weights(
     if by_side[0].real:
         values[Term(BIAS_OF[HEMISPHERE])] = by_side
     pooled.estimates = {term: sample.estimate(value, UNCORRECTED) for term, value in (values | named).items()}
+    pooled.shares = np.full(sample.n, 1 / sample.n)
     _add_attention(pooled, sample, model, named)
 
     if sample.n == 1:

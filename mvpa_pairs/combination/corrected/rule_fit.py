@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,10 @@ from mvpa_pairs.compute import one_blas_thread
 from mvpa_pairs.design import ALL_PAIRS, PairDesign
 from mvpa_pairs.errors import InputError, did_you_mean, first_few, require_type
 from mvpa_pairs.patterns import Patterns
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 
 class RuleFit:
@@ -49,7 +53,7 @@ class RuleFit:
     """
 
     def __init__(self, subjects: Mapping[Any, Moments], design: PairDesign) -> None:
-        self._moments, self._design = subjects, design
+        self.moments, self.design = subjects, design
         self._subjects = pd.Index(list(subjects), name="subject")
         self._pooled = pool(list(subjects.values()), design)
         self.n_subjects = len(self._pooled.used)
@@ -67,13 +71,34 @@ class RuleFit:
             lines += ["", f"No value for {first_few(missing)}. See .terms.reason."]
         return "\n".join(lines)
 
+    def plot(self, ax: "Axes | None" = None) -> "Figure":
+        """Draw the gain, the balance and the fit, as in Figure 1 of the report.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+            Where to draw, in the fonts and colours of your matplotlib settings. By default, a new figure.
+
+        Returns
+        -------
+        Figure
+            With a row for each type of pair, if the design has types.
+
+        Examples
+        --------
+        >>> fit.plot().savefig("rule.pdf")  # doctest: +SKIP
+        """
+        from mvpa_pairs.report.figures.plots.rule_terms import plot_summary
+
+        return plot_summary(self, ax)
+
     @cached_property
     def by_type(self) -> dict[str, "RuleFit"]:
         """The fit of each type of pair. Pairs with different numbers of parts are types of their own."""
-        own = {subject: moments.by_type(self._design) for subject, moments in self._moments.items()}
+        own = {subject: moments.by_type(self.design) for subject, moments in self.moments.items()}
         return {
-            name: RuleFit(shown, self._design)
-            for name in self._design.pairs_by_type
+            name: RuleFit(shown, self.design)
+            for name in self.design.pairs_by_type
             if (shown := {subject: by_type[name] for subject, by_type in own.items() if name in by_type})
         }
 
@@ -94,6 +119,12 @@ class RuleFit:
         return (
             pd.DataFrame(columns, self._subjects[self._pooled.used]).rename_axis(columns="term").reindex(self._subjects)
         )
+
+    @cached_property
+    def shares(self) -> pd.Series:
+        """Each subject's share of the pooled gain, which is larger where the singles give more signal."""
+        shares = np.nan if self._pooled.shares is None else self._pooled.shares
+        return pd.Series(shares, self._subjects[self._pooled.used], name="share").reindex(self._subjects)
 
     @cached_property
     def region(self) -> pd.DataFrame:

@@ -5,6 +5,7 @@ which would take a covariance for every sphere.
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -23,9 +24,13 @@ from mvpa_pairs.patterns import Patterns
 from mvpa_pairs.searchlights.sphere_blocks import sphere_blocks
 from mvpa_pairs.searchlights.spheres import Spheres
 from mvpa_pairs.space.base import Image, Space
+from mvpa_pairs.stats.group_maps import MAP_PERMUTATIONS, MapTest, correct_map
 
 MOST_OBJECTS_IN_SPHERES = 6
 """With more objects than this, a sphere's few voxels cannot give each a bias."""
+GAIN_MARGIN = 0.1
+"""How far beyond a rule's gain a map is tested. Products of noise are skewed, and sign flips take them for symmetric:
+with no margin, one study of a true average in ten had a cluster above it."""
 
 _RIDGE = 1e-7
 
@@ -50,6 +55,30 @@ class GainMap(NamedTuple):
     ci_high: Image
 
 
+@dataclass(frozen=True)
+class PooledSpheres:
+    """The group's gain in the voxels that enough subjects have, and what each subject adds to it."""
+
+    space: Space
+    gain: np.ndarray
+    """[voxel], NaN where the signal is too weak to report it."""
+    half_width: np.ndarray
+    responses: np.ndarray
+    signals: np.ndarray
+    """[subject, voxel], with the other terms partialled out. The sum of the `responses` over theirs is the gain."""
+
+    @property
+    def maps(self) -> GainMap:
+        return GainMap(*map(self.space.to_image, (self.gain, self.gain - self.half_width, self.gain + self.half_width)))
+
+    def test(self, gain: float, above: bool, n_permutations: int, seed: int, n_jobs: int) -> MapTest:
+        """Where the true gain is above this one, or else below it."""
+        # Weak spheres are flipped too. The check of a sphere's signal would pick those whose noise favours a low gain.
+        excess = self.responses - gain * self.signals
+        tested = correct_map(self.space, excess if above else -excess, n_permutations, seed, n_jobs)
+        return replace(tested, p=np.where(np.isnan(self.gain), np.nan, tested.p))
+
+
 def gain_map(subjects: Sequence[Patterns], design: PairDesign, radius_mm: float = 5) -> GainMap:
     """Map the gain of `fit_rule` over the brain, for subjects who share a template.
 
@@ -71,6 +100,51 @@ def gain_map(subjects: Sequence[Patterns], design: PairDesign, radius_mm: float 
     --------
     >>> gain, low, high = mp.gain_map(subjects, design, radius_mm=6)  # doctest: +SKIP
     """
+    return _pooled(subjects, design, radius_mm).maps
+
+
+def gain_p_maps(
+    subjects: Sequence[Patterns],
+    design: PairDesign,
+    radius_mm: float = 5,
+    n_permutations: int = MAP_PERMUTATIONS,
+    seed: int = 0,
+    n_jobs: int = 1,
+) -> tuple[Image, Image]:
+    """Test where the gain of `gain_map` is above an average, and where it is below a sum, each by more than 0.1.
+
+    Parameters
+    ----------
+    subjects, design, radius_mm
+        As for `gain_map`.
+    n_permutations, seed, n_jobs
+        As for `group_accuracy_map`.
+
+    Returns
+    -------
+    above_average, below_sum : images
+        One-sided p values, corrected for the family-wise error by threshold-free cluster enhancement and sign flips.
+        They are NaN where there is no gain, and `below_sum` is all NaN if the singles were shown elsewhere.
+
+    Examples
+    --------
+    >>> above_average, below_sum = mp.gain_p_maps(subjects, design, radius_mm=6)  # doctest: +SKIP
+    """
+    pooled = _pooled(subjects, design, radius_mm)
+    p = np.full((2, len(pooled.space)), np.nan)
+    for row, (gain, above) in zip(p, tested_gains(design, pairs_shown(subjects[0], design)), strict=False):
+        row[:] = pooled.test(gain, above, n_permutations, seed, n_jobs).p
+    return pooled.space.to_image(p[0]), pooled.space.to_image(p[1])
+
+
+def tested_gains(design: PairDesign, pairs: Sequence[str]) -> list[tuple[float, bool]]:
+    """For the test against an average, and then that against a sum: the gain, and whether to look above it."""
+    # A gain that is only a lower bound cannot be shown to fall short of a sum's.
+    below_sum = [] if design.singles_displaced else [(len(design.pairs[pairs[0]]) - GAIN_MARGIN, False)]
+    return [(1 + GAIN_MARGIN, True), *below_sum]
+
+
+def _pooled(subjects: Sequence[Patterns], design: PairDesign, radius_mm: float) -> PooledSpheres:
     require_type(design, PairDesign)
     for patterns in subjects:
         require_type(patterns, Patterns)
@@ -129,8 +203,8 @@ def _by_voxel(loadings: np.ndarray, singles: np.ndarray) -> np.ndarray:
     return (loadings.reshape(-1, loadings.shape[2]) @ by_voxel).reshape(len(by_voxel), *loadings.shape[:2], -1)
 
 
-def pool_spheres(spaces: Sequence[Space], read: Callable[[int], np.ndarray]) -> GainMap:
-    """The map from each subject's space and `sphere_equations`, which are read in turn so that memory does not grow."""
+def pool_spheres(spaces: Sequence[Space], read: Callable[[int], np.ndarray]) -> PooledSpheres:
+    """The map from each subject's space and `sphere_equations`, which are read in turn as they are large."""
     if len(spaces) < 2:
         raise NotEstimable("A group map needs at least two subjects.")
     if not all(spaces[0].same_grid(space) for space in spaces):
@@ -152,19 +226,20 @@ def pool_spheres(spaces: Sequence[Space], read: Callable[[int], np.ndarray]) -> 
     solution = (inverse @ total[..., -1:])[..., 0]
 
     # For each subject: what it adds to the gain's residual, to the check of the gain's strength, and to the signal.
-    sums, squares = np.zeros((2, 3, len(union)))
+    shares = np.full((3, len(spaces), len(union)), np.nan, np.float32)
     to_residual = np.column_stack([-solution, np.ones(len(union))])
-    for inside, equations in subjects():
+    for subject, (inside, equations) in enumerate(subjects()):
         of_gain = np.einsum("ve,vec->vc", inverse[inside, 0], equations)
-        shares = np.array([(of_gain * to_residual[inside]).sum(axis=1), of_gain[:, 0], equations[:, 0, 0]])
-        sums[:, inside] += shares
-        squares[:, inside] += shares**2
-    degrees = np.maximum(n - 1, 1)
-    errors = np.sqrt((squares - sums**2 / n).clip(0) * n / degrees)
-    reported = (n >= max(2, len(spaces) / 2)) & (sums[1] > 0.99) & is_strong(sums[1:], errors[1:]).all(axis=0)
-    gain = np.where(reported, solution[:, 0], np.nan)
-    half_width = np.sqrt(squared_radius(1, degrees)) * errors[0]
-    return GainMap(*map(union.to_image, (gain, gain - half_width, gain + half_width)))
+        shares[:, subject, inside] = (of_gain * to_residual[inside]).sum(axis=1), of_gain[:, 0], equations[:, 0, 0]
+    shared = n >= max(2, len(spaces) / 2)
+    shares, n, gain = shares[..., shared], n[shared], solution[shared, 0]
+    sums, errors = np.nansum(shares, axis=1), np.nanstd(shares, axis=1, dtype=float, ddof=1) * np.sqrt(n)
+    reported = (sums[1] > 0.99) & is_strong(sums[1:], errors[1:]).all(axis=0)
+    # The inverse has divided by the pooled signal, whose sign is that of the noise where there is none.
+    residuals, signals = shares[:2] * np.sign(inverse[shared, 0, 0])
+    half_width = np.sqrt(squared_radius(1, n - 1)) * errors[0]
+    known = np.where(reported, gain, np.nan)
+    return PooledSpheres(union.subset(shared), known, half_width, residuals + gain * signals, signals)
 
 
 def own_sphere_weights(patterns: Patterns, design: PairDesign, spheres: Spheres) -> np.ndarray:

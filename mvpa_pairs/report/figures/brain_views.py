@@ -31,11 +31,11 @@ from mvpa_pairs.space.base import Image, Space
 from mvpa_pairs.space.images import frames_of, grid_of, same_grid, values_in
 from mvpa_pairs.space.surfaces import SurfaceSpace
 from mvpa_pairs.study.analyses.decoding import AVERAGED, DECODING, tested_on_averages
-from mvpa_pairs.study.analyses.gain_map import GAIN_KINDS
+from mvpa_pairs.study.analyses.gain_map import GAIN_KINDS, GAIN_TESTS
 from mvpa_pairs.study.analyses.group_maps import MapKind
 from mvpa_pairs.study.analyses.rule import RULE, of_everything
 from mvpa_pairs.study.summary import PLACE, mean_by_roi
-from mvpa_pairs.tables import FILES, ROIS
+from mvpa_pairs.tables import FILES, ROIS, RUN_CONDITIONS
 from mvpa_pairs.wording import ALPHA
 
 if TYPE_CHECKING:
@@ -153,25 +153,34 @@ def searchlights(
 
 
 def gain_maps(results: Results) -> list[ReportFigure]:
-    """For each task, the group's gain in all searched ROIs together, and the ends of its interval."""
-    files = results[FILES]
+    """For each task, the group's gain in all searched ROIs together, the ends of its interval, and where it passes."""
+    files, shown, pairs = results[FILES], results[RUN_CONDITIONS], results.design.pairs
     titles = dict(zip(GAIN_KINDS, ("Gain", "Lower limit", "Upper limit"), strict=True))
-    radius, sum_gain = results.settings["searchlight"]["radius_mm"], min(map(len, results.design.pairs.values()))
-    caption = (
-        f"The corrected gain in the {radius:g} mm sphere around each voxel, and the limits of its 95 % interval. "
-        f"An average gives 1 and a sum {sum_gain}. Spheres whose signal is too weak are blank."
-    )
-    figures = []
-    for task, rows in files[files.kind.isin(GAIN_KINDS)].groupby("task", sort=False):
-        images = {
-            title: _overlaid([_drawable(results, row) for row in rows[rows.kind == kind].itertuples()])
-            for kind, title in titles.items()
+    tests = dict(zip(GAIN_TESTS.values(), ("Above an average", "Below a sum"), strict=True))
+    figures, radius = [], results.settings["searchlight"]["radius_mm"]
+    for task, rows in files[files.kind.isin([*titles, *tests])].groupby("task", sort=False):
+        by_kind = {kind: [_drawable(results, row) for row in own.itertuples()] for kind, own in rows.groupby("kind")}
+        images = {title: _overlaid(by_kind[kind]) for kind, title in titles.items()}
+        passed = {
+            f"{title}: FWE p < {ALPHA}": _overlaid(list(map(_where_passed, by_kind[GAIN_KINDS[0]], by_kind[kind])))
+            for kind, title in tests.items()
+            if kind in by_kind
         }
+        sum_gain = min(len(pairs[name]) for name in shown.condition[shown.task == task].unique() if name in pairs)
+        caption = (
+            f"The corrected gain in the {radius:g} mm sphere around each voxel, and the limits of its 95 % interval. "
+            f"An average gives 1 and a sum {sum_gain}. Spheres whose signal is too weak are blank."
+        ) + " It is drawn again where it passes a test that is corrected for the number of spheres." * bool(passed)
         limits = (0.5, sum_gain + 0.5)
-        draw = partial(plot_maps, images, label="Gain", background=_background(results, {}), limits=limits)
+        draw = partial(plot_maps, images | passed, label="Gain", background=_background(results, {}), limits=limits)
         title = _place(results, "The gain in every sphere", task)
         figures.append(ReportFigure(file_name("gain_map", task=task), title, caption, draw))
     return figures
+
+
+def _where_passed(image: Image, p: Image) -> Image:
+    grid = grid_of(image)
+    return drawable_image(grid, np.where(values_in(grid, p) < ALPHA, values_in(grid, image), np.nan))
 
 
 def _overlaid(images: Sequence[Image]) -> Image:

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, wraps
+from io import BytesIO
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
@@ -44,6 +45,7 @@ DIVERGING = "RdBu_r"
 
 FONT_PT = 7
 DPI = 200
+_NOTEBOOK_DPI = 130
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -115,6 +117,11 @@ class StyledFigure(Figure):
     def savefig(self, *args: Any, **kwargs: Any) -> None:
         with style():
             super().savefig(*args, **kwargs)
+
+    def _repr_png_(self) -> bytes:
+        """A notebook shows figures by itself only once pyplot has drawn one."""
+        self.savefig(picture := BytesIO(), format="png", dpi=_NOTEBOOK_DPI)
+        return picture.getvalue()
 
 
 @style()

@@ -1,14 +1,21 @@
 """The map of the gain in the report."""
 
 from collections.abc import Iterator
+from typing import Any
 
+import pandas as pd
+
+from mvpa_pairs.combination.corrected.sphere_gains import GAIN_MARGIN
 from mvpa_pairs.io.results.folder import Results
-from mvpa_pairs.report.contents import Chapter, DisplayTable, Passage
+from mvpa_pairs.report.contents import Chapter, Passage
 from mvpa_pairs.report.figures.brain_views import gain_maps
+from mvpa_pairs.report.sections.group_maps import cluster_passages, cluster_table
 from mvpa_pairs.report.sections.parts import ReportSection, Topic
 from mvpa_pairs.report.text.narrator import Narrator
-from mvpa_pairs.study.analyses.gain_map import GAIN_SPHERES
-from mvpa_pairs.wording import listed
+from mvpa_pairs.study.analyses.gain_map import GAIN_TESTS
+from mvpa_pairs.study.analyses.group_maps import MAP_TESTS
+
+_TITLE = "Map of the gain"
 
 _METHODS = """
 ## The gain in every sphere
@@ -18,30 +25,31 @@ over the ROI's voxels within
 {{ "%g" % settings.searchlight.radius_mm }} mm of each voxel. They were pooled over the subjects who had that voxel, if
 these were at least half. Each sphere's 95 % interval came from the subjects' pseudo-values, and was not corrected for
 the number of spheres.
+{% if corrected %}
+The map was tested for a gain more than {{ margin }} above that of an average
+{%- if corrected > 1 %}, and for one more than {{ margin }} below that of a sum{% endif +%}.
+A subject's effect in such a test was the residual of the gain's equation at the tested gain.
+{% endif %}
 
 """
 
 
+def _tests(results: Results) -> pd.DataFrame:
+    tests = results[MAP_TESTS]
+    return tests[tests.measure.isin(GAIN_TESTS)]
+
+
 def _topics(results: Results) -> list[Topic]:
-    return [Topic(Chapter.RULE, "Map of the gain", gain_maps(results))]
+    return [Topic(Chapter.RULE, _TITLE, gain_maps(results), tables=[cluster_table(results, _tests(results))])]
+
+
+def _facts(results: Results) -> dict[str, Any]:
+    return {"margin": GAIN_MARGIN, "corrected": _tests(results).measure.nunique()}
 
 
 def _results(narrator: Narrator) -> Iterator[Passage]:
-    rows = narrator.within(narrator.results[GAIN_SPHERES])
-    counts = {"n_spheres": "Spheres", "n_above_average": "Above an average"}
-    # A gain that is only a lower bound cannot be shown to fall short of a sum's.
-    if not narrator.results.design.singles_displaced:
-        counts["n_below_sum"] = "Below a sum"
-    cells = rows[list(counts)].map("{:,.0f}".format).rename(columns=counts)
-    opening = f"The gain was also mapped in spheres, with no correction for their number{narrator.see('gain_map')}."
-    if len(cells) == 1:
-        n, *shares = cells.iloc[0]
-        lay = listed(f"{side.lower()} in {share}" for side, share in zip(cells.columns[1:], shares, strict=True))
-        where = narrator.at(*rows.iloc[0][["task", "roi"]])
-        yield Passage(Chapter.RULE, "The rule", [opening, f"Of {n} spheres{where}, the 95 % CI lay {lay}."])
-    elif len(cells):
-        cells.insert(0, "ROI", list(map(narrator.place, rows.task, rows.roi)))
-        yield Passage(Chapter.RULE, "The rule", [opening], [DisplayTable("Where the spheres' 95 % CIs lay", cells)])
+    yield Passage(Chapter.RULE, _TITLE, [f"The gain was also mapped in spheres{narrator.see('gain_map')}."])
+    yield from cluster_passages(narrator, _tests(narrator.results), Chapter.RULE, _TITLE)
 
 
-SECTION = ReportSection(_topics, _METHODS, results=_results)
+SECTION = ReportSection(_topics, _METHODS, _facts, _results)

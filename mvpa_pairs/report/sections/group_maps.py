@@ -11,6 +11,7 @@ from mvpa_pairs.report.sections.parts import ReportSection, Topic
 from mvpa_pairs.report.text.narrator import Narrator
 from mvpa_pairs.report.wording import ALPHA, count, number, number_like, p_equals, p_value
 from mvpa_pairs.stats.group_maps import LARGEST_T
+from mvpa_pairs.study.analyses.gain_map import GAIN_TESTS
 from mvpa_pairs.study.analyses.group_maps import MAP_CLUSTERS, MAP_TESTS
 
 _MOST_CLUSTERS_SHOWN = 5
@@ -29,9 +30,10 @@ each of {{ span(tables.map_tests.n_flips, "sign flip") }} of the subjects ({{ ci
 """
 
 
-def _by_chapter(tests: pd.DataFrame) -> Iterator[tuple[Chapter, pd.DataFrame]]:
-    for is_gain, rows in tests.groupby(tests.measure.str.startswith("gain")):
-        yield Chapter.RULE if is_gain else Chapter.DECODING, rows
+def _tests(results: Results) -> pd.DataFrame:
+    """The gain's maps stand with the rule."""
+    tests = results[MAP_TESTS]
+    return tests[~tests.measure.isin(GAIN_TESTS)]
 
 
 def _clusters_of(results: Results, tests: pd.DataFrame) -> pd.DataFrame:
@@ -48,7 +50,8 @@ def _peak(row: Any) -> str:
     return f"{', '.join(number(mm, 0) for mm in (row.x_mm, row.y_mm, row.z_mm))} mm"
 
 
-def _table(results: Results, tests: pd.DataFrame) -> DisplayTable:
+def cluster_table(results: Results, tests: pd.DataFrame) -> DisplayTable:
+    """The strongest clusters of these rows of map_tests.tsv."""
     clusters = _clusters_of(results, tests)
     shown = clusters.groupby(list(MAP_TESTS.keys), sort=False).head(_MOST_CLUSTERS_SHOWN)
     cells = [
@@ -69,8 +72,7 @@ def _table(results: Results, tests: pd.DataFrame) -> DisplayTable:
 
 
 def _topics(results: Results) -> list[Topic]:
-    by_chapter = _by_chapter(results[MAP_TESTS])
-    return [Topic(chapter, "Clusters", [], tables=[_table(results, tests)]) for chapter, tests in by_chapter]
+    return [Topic(Chapter.DECODING, "Clusters", [], tables=[cluster_table(results, _tests(results))])]
 
 
 def _outcomes(narrator: Narrator, tests: pd.DataFrame) -> Iterator[str]:
@@ -90,12 +92,17 @@ def _outcomes(narrator: Narrator, tests: pd.DataFrame) -> Iterator[str]:
             yield f"{opening} no cluster (lowest {p_equals(row.p)})."
 
 
-def _results(narrator: Narrator) -> Iterator[Passage]:
-    for chapter, tests in _by_chapter(narrator.results[MAP_TESTS]):
+def cluster_passages(narrator: Narrator, tests: pd.DataFrame, chapter: Chapter, title: str) -> Iterator[Passage]:
+    """What these rows of map_tests.tsv found, if there are any."""
+    if len(tests):
         opening = "Each group map was corrected for its family-wise error by threshold-free cluster enhancement."
-        table = _table(narrator.results, tests)
+        table = cluster_table(narrator.results, tests)
         tables = [DisplayTable(table.title, table.shown_cells)] * bool(len(table.cells))
-        yield Passage(chapter, "Clusters", [opening, *_outcomes(narrator, tests)], tables)
+        yield Passage(chapter, title, [opening, *_outcomes(narrator, tests)], tables)
+
+
+def _results(narrator: Narrator) -> Iterator[Passage]:
+    return cluster_passages(narrator, _tests(narrator.results), Chapter.DECODING, "Clusters")
 
 
 SECTION = ReportSection(_topics, _METHODS, lambda results: {"largest_t": LARGEST_T}, _results)

@@ -32,6 +32,7 @@ ANALYSIS_NAMES = (
     "decoding",
     "responses",
     "rule",
+    "robustness",
     "gain_map",
     "recovery",
     "constituents",

@@ -12,7 +12,10 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MultipleLocator
 
+from mvpa_pairs.combination.corrected.rule_fit import RuleFit
 from mvpa_pairs.combination.rules import NAMED_RULES
+from mvpa_pairs.errors import NotEstimable
+from mvpa_pairs.report.figures.plots.fit_tables import fit_tables
 from mvpa_pairs.report.figures.plots.grid import Grid, column_width
 from mvpa_pairs.report.figures.plots.labels import (
     LINE,
@@ -20,7 +23,7 @@ from mvpa_pairs.report.figures.plots.labels import (
 from mvpa_pairs.report.figures.plots.panels import checked, drawable, split
 from mvpa_pairs.report.figures.style import BLUE, GREY, INK, ORANGE, small_pt, style
 from mvpa_pairs.stats.scores import KEYS
-from mvpa_pairs.study.analyses.rule import of_everything
+from mvpa_pairs.study.analyses.rule import PSEUDO_VALUES, RULE, of_everything
 
 _TERMS = ["max_weight", "min_weight"]
 CORRECTED, PUBLISHED = "corrected for noise", "published method, uncorrected"
@@ -34,7 +37,7 @@ _PANEL_INCHES = 2.3
 
 @style()
 def plot_plane(
-    table: pd.DataFrame,
+    table: pd.DataFrame | RuleFit,
     ax: Axes | None = None,
     *,
     uncorrected: pd.DataFrame | None = None,
@@ -44,8 +47,8 @@ def plot_plane(
 
     Parameters
     ----------
-    table : DataFrame
-        The results table `pseudo_values` or `weights_corrected`, or the `terms` of what `fit_rule` gives.
+    table : DataFrame or RuleFit
+        The results table `pseudo_values` or `weights_corrected`, or what `fit_rule` gives, which brings its region.
     ax : Axes, optional
         Where to draw. By default, a new figure.
     uncorrected : DataFrame, optional
@@ -59,8 +62,13 @@ def plot_plane(
 
     Examples
     --------
-    >>> figure = mp.report.plot_plane(fit.terms, region=fit.region)  # doctest: +SKIP
+    >>> figure = mp.report.plot_plane(fit)  # doctest: +SKIP
     """
+    if isinstance(table, RuleFit):
+        if not np.isfinite(table.terms.value.get(_TERMS[0], np.nan)):
+            raise NotEstimable("This fit has no max and min weights to draw. Its `terms` give the reason.")
+        tables, region = fit_tables(table), table.region
+        table = tables.get(PSEUDO_VALUES, tables[RULE])
     given = {CORRECTED: table, PUBLISHED: uncorrected}
     parts = [_weights(part).assign(method=method) for method, part in given.items() if part is not None]
     if region is not None:

@@ -10,16 +10,19 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from mvpa_pairs.combination.corrected import terms
+from mvpa_pairs.combination.corrected.rule_fit import RuleFit
 from mvpa_pairs.combination.corrected.terms import WEIGHT_OF, Term
 from mvpa_pairs.combination.rules import NAMED_RULES
 from mvpa_pairs.design import ALL_PAIRS, PairDesign
 from mvpa_pairs.errors import NotEstimable
+from mvpa_pairs.report.figures.plots.fit_tables import fit_tables, own_estimates_of
 from mvpa_pairs.report.figures.plots.intervals import IntervalPanel, Mark, draw_intervals
 from mvpa_pairs.report.figures.plots.panels import checked, split
 from mvpa_pairs.report.figures.plots.plane import CORRECTED, PUBLISHED
 from mvpa_pairs.report.figures.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, SKY, VERMILION, style
 from mvpa_pairs.report.figures.term_labels import bias_labels, leading_biases, weight_labels
 from mvpa_pairs.stats.between_subjects import EVERYONE
+from mvpa_pairs.study.analyses.rule import PSEUDO_VALUES, RULE, VERDICT
 from mvpa_pairs.tables import ONLY_TASK
 
 _PLACE = ["roi", "task", "pair_type", "group"]
@@ -40,7 +43,10 @@ class _Terms:
     subjects: pd.DataFrame | None
 
     @classmethod
-    def of(cls, table: pd.DataFrame, pseudo_values: pd.DataFrame | None) -> Self:
+    def of(cls, table: pd.DataFrame | RuleFit, pseudo_values: pd.DataFrame | None) -> Self:
+        if isinstance(table, RuleFit):
+            tables = fit_tables(table)
+            return cls.of(tables[RULE], tables.get(PSEUDO_VALUES))
         estimates = _with_places(table, ["term"], ["value", "ci_low", "ci_high"])
         places = estimates[_PLACE].drop_duplicates()
         # A key is left unsaid where it has only its usual value.
@@ -103,7 +109,7 @@ class _Terms:
 
 @style()
 def plot_summary(
-    table: pd.DataFrame,
+    table: pd.DataFrame | RuleFit,
     ax: Axes | None = None,
     *,
     design: PairDesign | None = None,
@@ -119,8 +125,8 @@ def plot_summary(
 
     Parameters
     ----------
-    table : DataFrame
-        The results table `rule`, or the `terms` of what `fit_rule` gives.
+    table : DataFrame or RuleFit
+        The results table `rule`, or what `fit_rule` gives, which needs no other argument.
     ax : Axes, optional
         Where to draw. By default, a new figure.
     design : PairDesign, optional
@@ -141,8 +147,11 @@ def plot_summary(
 
     Examples
     --------
-    >>> figure = mp.report.plot_summary(mp.fit_rule(subjects, design).terms, design=design)  # doctest: +SKIP
+    >>> figure = mp.report.plot_summary(mp.fit_rule(subjects, design))  # doctest: +SKIP
     """
+    if isinstance(table, RuleFit):
+        tables, design, own_estimates = fit_tables(table, with_types=True), table.design, own_estimates_of(table)
+        table, pseudo_values, verdicts = tables[RULE], tables.get(PSEUDO_VALUES), tables[VERDICT]
     fitted = _Terms.of(table, pseudo_values)
     points = fitted.points
     if own_estimates is not None and (own := _own_points(fitted, own_estimates)) is not None:
@@ -167,7 +176,7 @@ def plot_summary(
 
 @style()
 def plot_biases(
-    table: pd.DataFrame,
+    table: pd.DataFrame | RuleFit,
     ax: Axes | None = None,
     *,
     design: PairDesign | None = None,
@@ -177,8 +186,8 @@ def plot_biases(
 
     Parameters
     ----------
-    table : DataFrame
-        The results table `rule`, or the `terms` of what `fit_rule` gives.
+    table : DataFrame or RuleFit
+        The results table `rule`, or what `fit_rule` gives, which needs no other argument.
     ax : Axes, optional
         Where to draw. By default, a new figure.
     design : PairDesign, optional
@@ -192,23 +201,23 @@ def plot_biases(
 
     Examples
     --------
-    >>> figure = mp.report.plot_biases(fit.terms, design=design)  # doctest: +SKIP
+    >>> figure = mp.report.plot_biases(fit)  # doctest: +SKIP
     """
-    fitted = _Terms.of(table, pseudo_values)
+    fitted, design = _Terms.of(table, pseudo_values), table.design if isinstance(table, RuleFit) else design
     label = f"Difference in weight{fitted.caveat}"
     return fitted.draw_by_term(bias_labels(fitted.known, design), label, ax, **_BIAS_SCALE)
 
 
 @style()
 def plot_named_weights(
-    table: pd.DataFrame, ax: Axes | None = None, *, pseudo_values: pd.DataFrame | None = None
+    table: pd.DataFrame | RuleFit, ax: Axes | None = None, *, pseudo_values: pd.DataFrame | None = None
 ) -> Figure:
     """Draw the weights of the stronger and the weaker part, and of each role, object and position.
 
     Parameters
     ----------
-    table : DataFrame
-        The results table `rule`, or the `terms` of what `fit_rule` gives.
+    table : DataFrame or RuleFit
+        The results table `rule`, or what `fit_rule` gives, which needs no other argument.
     ax : Axes, optional
         Where to draw. By default, a new figure.
     pseudo_values : DataFrame, optional
@@ -220,7 +229,7 @@ def plot_named_weights(
 
     Examples
     --------
-    >>> figure = mp.report.plot_named_weights(fit.terms)  # doctest: +SKIP
+    >>> figure = mp.report.plot_named_weights(fit)  # doctest: +SKIP
     """
     fitted = _Terms.of(table, pseudo_values)
     scale = _WEIGHT_SCALE | {"guides": {0: "", 0.5: "", 1: ""}}
@@ -228,13 +237,13 @@ def plot_named_weights(
 
 
 @style()
-def plot_rule_fits(table: pd.DataFrame, ax: Axes | None = None) -> Figure:
+def plot_rule_fits(table: pd.DataFrame | RuleFit, ax: Axes | None = None) -> Figure:
     """Draw how much the fitted rule explains, and each named rule with its weights held fixed.
 
     Parameters
     ----------
-    table : DataFrame
-        The results table `rule`, or the `terms` of what `fit_rule` gives.
+    table : DataFrame or RuleFit
+        The results table `rule`, or what `fit_rule` gives, which needs no other argument.
     ax : Axes, optional
         Where to draw. By default, a new figure.
 
@@ -245,7 +254,7 @@ def plot_rule_fits(table: pd.DataFrame, ax: Axes | None = None) -> Figure:
 
     Examples
     --------
-    >>> figure = mp.report.plot_rule_fits(fit.terms)  # doctest: +SKIP
+    >>> figure = mp.report.plot_rule_fits(fit)  # doctest: +SKIP
     """
     fitted = _Terms.of(table, None)
     rules = {terms.EXPLAINED: "fitted rule"} | {str(Term(terms.EXPLAINED, name)): name for name in NAMED_RULES}
@@ -255,10 +264,10 @@ def plot_rule_fits(table: pd.DataFrame, ax: Axes | None = None) -> Figure:
 
 @style()
 def plot_attention(
-    table: pd.DataFrame,
+    table: pd.DataFrame | RuleFit,
     ax: Axes | None = None,
     *,
-    design: PairDesign,
+    design: PairDesign | None = None,
     pseudo_values: pd.DataFrame | None = None,
     verdicts: pd.DataFrame | None = None,
 ) -> Figure:
@@ -266,12 +275,12 @@ def plot_attention(
 
     Parameters
     ----------
-    table : DataFrame
-        The results table `rule`, or the `terms` of what `fit_rule` gives.
+    table : DataFrame or RuleFit
+        The results table `rule`, or what `fit_rule` gives, which needs no other argument.
     ax : Axes, optional
         Where to draw. By default, a new figure.
-    design : PairDesign
-        It must have two roles. The first is taken as the attended one.
+    design : PairDesign, optional
+        A table needs it, and it must have two roles. The first is taken as the attended one.
     pseudo_values : DataFrame, optional
         The results table of that name, for a point for each subject.
     verdicts : DataFrame, optional
@@ -283,9 +292,11 @@ def plot_attention(
 
     Examples
     --------
-    >>> figure = mp.report.plot_attention(fit.terms, design=design)  # doctest: +SKIP
+    >>> figure = mp.report.plot_attention(fit)  # doctest: +SKIP
     """
-    if len(design.role_names) != 2:
+    if isinstance(table, RuleFit):
+        design, verdicts = table.design, fit_tables(table)[VERDICT]
+    if design is None or len(design.role_names) != 2:
         raise NotEstimable("The models of attention need a design with two roles.")
     fitted, (attended, ignored) = _Terms.of(table, pseudo_values), design.role_names
     weight = {str(Term(WEIGHT_OF[terms.ROLE], ignored)): ""}

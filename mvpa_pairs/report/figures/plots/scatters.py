@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from mvpa_pairs.combination.corrected.rule_fit import RuleFit
 from mvpa_pairs.report.figures.plots.grid import Grid, column_width
 from mvpa_pairs.report.figures.plots.labels import LINE, characters_in, distinct_labels
 from mvpa_pairs.report.figures.plots.panels import checked, drawable, split
@@ -19,13 +20,13 @@ _MOST_ACROSS = 5
 
 
 @style()
-def plot_predictions(table: pd.DataFrame, ax: Axes | None = None, *, unit: str = "") -> Figure:
+def plot_predictions(table: pd.DataFrame | RuleFit, ax: Axes | None = None, *, unit: str = "") -> Figure:
     """Draw each ROI's mean response to each pair against what the fitted weights predict of it.
 
     Parameters
     ----------
-    table : DataFrame
-        The results table `rule_responses`, or the `responses` of what `fit_rule` gives.
+    table : DataFrame or RuleFit
+        The results table `rule_responses`, or what `fit_rule` gives.
     ax : Axes, optional
         Where to draw. By default, a new figure.
     unit : str
@@ -37,9 +38,9 @@ def plot_predictions(table: pd.DataFrame, ax: Axes | None = None, *, unit: str =
 
     Examples
     --------
-    >>> figure = mp.report.plot_predictions(fit.responses, unit="% signal change")  # doctest: +SKIP
+    >>> figure = mp.report.plot_predictions(fit, unit="% signal change")  # doctest: +SKIP
     """
-    both = ["predicted", "observed"]
+    table, both = table.responses if isinstance(table, RuleFit) else table, ["predicted", "observed"]
     panels = split(drawable(checked(table, ["pair"], both), "predicted"), ["roi", "task"])
     grid = _grid(len(panels), ax)
     for panel, (title, rows) in zip(grid.axes, panels, strict=True):

@@ -1,0 +1,115 @@
+"""How far the rule depends on any one subject, and on the size of the ROI."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from mvpa_pairs.combination.corrected import terms
+from mvpa_pairs.combination.corrected.moments import Moments, measure_moments
+from mvpa_pairs.combination.corrected.rule_fit import RuleFit
+from mvpa_pairs.design import ALL_PAIRS, PairDesign
+from mvpa_pairs.io.results.working_files import read_moments, write_moments
+from mvpa_pairs.patterns import Patterns
+from mvpa_pairs.study.analyses.contract import Analysis
+from mvpa_pairs.study.analyses.group_steps import Group, GroupStep, uses
+from mvpa_pairs.study.analyses.roi_steps import Roi, RoiStep
+from mvpa_pairs.study.analyses.rule import MOMENTS, OF_FIT, RULE, groups_of
+from mvpa_pairs.tables import IN_ROI, ROIS, ResultTable
+
+SHARES = ResultTable("shares", ("subject", *OF_FIT), ("share",))
+LEFT_OUT = ResultTable("leave_one_out", ("subject", *OF_FIT, "term"), RULE.values, ("verdict",))
+ROI_SIZES = ResultTable("resized_rois", (*IN_ROI, "size"), ("n_voxels",))
+BY_SIZE = ResultTable("rule_by_size", (*OF_FIT, "size", "term"), (*RULE.values, "n"), ("verdict",))
+
+FEWEST_SUBJECTS = 3
+MOST_ROIS = 24
+MOST_LEFT_OUT = 60
+"""The time grows with the square of the subjects. Past this many, only those with extreme pseudo-values are tried."""
+
+_EXTREMES_A_SIDE = 5
+_RESIZED = "resized_moments_{}"
+
+
+def _in_roi(roi: Roi) -> None:
+    for size, patterns in roi.resized.items() if roi.design.pairs else ():
+        roi.run(f"weights in {size} voxels", _measure, patterns, size, roi.config.design, roi.config.input.noise_free)
+
+
+def _measure(step: RoiStep, patterns: Patterns, size: int, design: PairDesign, noise_free: bool) -> None:
+    if by_type := measure_moments(patterns, design, by_type=True, noise_free=noise_free):
+        write_moments(by_type, step.new_file(_RESIZED.format(size), ".npz"))
+        step.add(ROI_SIZES, [{"size": str(size), "n_voxels": patterns.n_voxels}])
+
+
+def _in_group(group: Group) -> None:
+    config, groups, cells = group.config, groups_of(group), list(group.files(MOMENTS))
+    by_size = group.tables[ROIS.name].groupby("roi").n_voxels.median().sort_values(ascending=False, kind="stable")
+    wanted = [*(roi for planned in config.planned.values() for roi in planned.roi), *config.rois, *by_size.index]
+    chosen = [roi for roi in dict.fromkeys(wanted) if roi in by_size.index][:MOST_ROIS]
+    for where, paths in cells:
+        if where["roi"] in chosen and len(paths) >= FEWEST_SUBJECTS:
+            group.run("leaving one out", where, _leave_out, paths, config.design, groups)
+    for size in sorted({size for roi in config.rois.values() for size in roi.sizes[1:]}):
+        for where, paths in group.files(_RESIZED.format(size)):
+            group.run(f"rule in {size} voxels", where, _refit, paths, size, config.design, groups)
+
+
+def _fits(
+    paths: Mapping[str, Path], design: PairDesign, groups: Mapping[str, Sequence[str]]
+) -> Iterator[tuple[dict[str, str], dict[str, Moments]]]:
+    """The keys and the subjects' moments of each fit that rule.tsv has for one task and ROI."""
+    read = {subject: read_moments(path) for subject, path in paths.items()}
+    for (group, members), pair_type in product(groups.items(), [ALL_PAIRS, *design.pairs_by_type]):
+        if moments := {name: own[pair_type] for name, own in read.items() if name in members and pair_type in own}:
+            yield {"pair_type": pair_type, "group": group}, moments
+
+
+@uses("contourpy")
+def _refit(
+    step: GroupStep, paths: Mapping[str, Path], size: int, design: PairDesign, groups: Mapping[str, Sequence[str]]
+) -> None:
+    for keys, moments in _fits(paths, design, groups):
+        fit = RuleFit(moments, design)
+        step.add(BY_SIZE, _main_rows(fit, size=str(size), n=fit.n_subjects, **keys))
+
+
+@uses("contourpy")
+def _leave_out(
+    step: GroupStep, paths: Mapping[str, Path], design: PairDesign, groups: Mapping[str, Sequence[str]]
+) -> None:
+    for keys, moments in _fits(paths, design, groups):
+        for table, rows in leave_one_out(moments, design, **keys).items():
+            step.add(table, rows)
+
+
+def leave_one_out(moments: Mapping[str, Moments], design: PairDesign, **keys: str) -> dict[ResultTable, pd.DataFrame]:
+    """The rows of one fit: its subjects' shares, and its main terms as fitted anew without each of them."""
+    fit = RuleFit(moments, design)
+    pull = fit.by_subject[_main_terms(fit)].dropna(how="all")
+    if len(pull) < FEWEST_SUBJECTS:
+        return {}
+    if len(pull) > MOST_LEFT_OUT:
+        pull = pull[(pull.rank() <= _EXTREMES_A_SIDE).any(axis=1) | ((-pull).rank() <= _EXTREMES_A_SIDE).any(axis=1)]
+    rows = []
+    for subject in pull.index:
+        others = RuleFit({name: own for name, own in moments.items() if name != subject}, design)
+        rows += _main_rows(others, subject=subject, **keys)
+    return {SHARES: fit.shares.dropna().reset_index().assign(**keys), LEFT_OUT: pd.DataFrame(rows)}
+
+
+def _main_terms(fit: RuleFit) -> list[str]:
+    kinds = (terms.GAIN, terms.ASYMMETRY, *terms.BIAS_OF.values())
+    return [name for name in fit.terms.index if terms.Term.named(name).kind in kinds or name == terms.EXPLAINED]
+
+
+def _main_rows(fit: RuleFit, **keys: Any) -> list[dict[str, Any]]:
+    rows = fit.terms.loc[_main_terms(fit), list(RULE.values)].reset_index()
+    return [row | keys | {"verdict": fit.verdict} for row in rows.to_dict("records")]
+
+
+ANALYSIS = Analysis(
+    subject_tables=(ROI_SIZES,), group_tables=(SHARES, LEFT_OUT, BY_SIZE), in_roi=_in_roi, in_group=_in_group
+)
