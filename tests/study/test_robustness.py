@@ -25,7 +25,7 @@ RANK = np.arange(200)
 def subject(seed, gain=1, strength=1):
     rng = np.random.default_rng(seed)
     a, b = strength * rng.gamma(2, 1, (2, len(RANK)))
-    return mp.Patterns([a, b, gain * (a + b) / 2] + rng.normal(0, 0.5, (4, 3, len(RANK))), ["a", "b", "ab"], GRID)
+    return mp.Patterns(rng.normal([a, b, gain * (a + b) / 2], 0.5, (4, 3, len(RANK))), ["a", "b", "ab"], GRID)
 
 
 SUBJECTS = {f"s{seed}": subject(seed, np.where((RANK >= 100) | (f"s{seed}" == OUTLIER), 2, 1)) for seed in range(8)}
@@ -80,7 +80,9 @@ def test_two_sentences_give_the_range_the_largest_share_and_the_sizes(results):
     without = [gain_of(SUBJECTS.keys() - {name}, 100) for name in SUBJECTS]
     assert f"the gain was {min(without):.2f} to {max(without):.2f}" in text
     gains = [gain_of(SUBJECTS, size) for size in (50, 100, 200)]
-    assert text.endswith("With a mean of 50, 100 and 200 voxels, the gain was {:.2f}, {:.2f} and {:.2f}.".format(*gains))
+    assert text.endswith(
+        "With a mean of 50, 100 and 200 voxels, the gain was {:.2f}, {:.2f} and {:.2f}.".format(*gains)
+    )
     assert text.count(". ") == 1
 
 

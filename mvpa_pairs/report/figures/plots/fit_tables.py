@@ -2,10 +2,12 @@
 
 import pandas as pd
 
+from mvpa_pairs.combination.corrected.moments import Moments
 from mvpa_pairs.combination.corrected.rule_fit import RuleFit
 from mvpa_pairs.combination.corrected.subject_weights import own_fits, own_weights
+from mvpa_pairs.combination.corrected.terms import GAIN
 from mvpa_pairs.design import ALL_PAIRS
-from mvpa_pairs.study.analyses.rule import PSEUDO_VALUES, RULE, VERDICT, WEIGHTS_CORRECTED, tables_of_fit
+from mvpa_pairs.study.analyses.rule import PSEUDO_VALUES, RULE, VERDICT, fitted_tables
 from mvpa_pairs.tables import ResultTable
 
 
@@ -14,17 +16,23 @@ def fit_tables(fit: RuleFit, with_types: bool = False) -> dict[ResultTable, pd.D
 
     Where the pairs differ in their number of parts, the types are always added, since only they have weights.
     """
-    is_of_all_pairs = all(moments.pairs == moments.measured for moments in fit.moments.values())
-    has_types = is_of_all_pairs and len(fit.by_type) > 1 and (with_types or "gain" not in fit.terms.index)
-    rows = [tables_of_fit(own, name) for name, own in ({ALL_PAIRS: fit} | (fit.by_type if has_types else {})).items()]
+    rows = fitted_tables(_by_type(fit, with_types or GAIN not in fit.terms.index), fit.design)
     tables = [RULE, VERDICT, *[PSEUDO_VALUES] * (fit.n_subjects > 1)]
     return {table: pd.concat([own[table] for own in rows], ignore_index=True) for table in tables}
 
 
 def own_estimates_of(fit: RuleFit) -> pd.DataFrame:
     """Each subject's rows of weights_corrected.tsv."""
-    rows = []
-    for subject, moments in fit.moments.items():
-        by_type = moments.by_type(fit.design) | {ALL_PAIRS: moments}
-        rows.append(own_weights(own_fits(by_type, fit.design), fit.design).assign(subject=subject))
-    return WEIGHTS_CORRECTED.checked(pd.concat(rows, ignore_index=True))
+    rows = [
+        own_weights(own_fits(by_type, fit.design), fit.design).assign(subject=subject)
+        for subject, by_type in _by_type(fit, with_types=True).items()
+    ]
+    return pd.concat(rows, ignore_index=True)
+
+
+def _by_type(fit: RuleFit, with_types: bool) -> dict[str, dict[str, Moments]]:
+    """The fit of one type has no types of its own."""
+    return {
+        str(subject): own.by_type(fit.design) if with_types and own.pairs == own.measured else {ALL_PAIRS: own}
+        for subject, own in fit.moments.items()
+    }
