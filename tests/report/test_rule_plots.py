@@ -14,6 +14,8 @@ from mvpa_pairs.combination.corrected.region import outline
 from mvpa_pairs.report.figures import fonts
 from mvpa_pairs.report.figures.style import as_label
 from mvpa_pairs.report.figures.term_labels import bias_labels, weight_labels
+from mvpa_pairs.report.sections.rule import SECTION
+from tests.report.fitted_study import fitted_study, simulated
 from tests.report.inspecting import drawn_labels, label_faults, legend
 
 CUED = mp.PairDesign({f"{a}{b}": {"attended": a, "ignored": b} for a in "ABC" for b in "ABC" if a != b})
@@ -53,6 +55,36 @@ def test_the_summary_puts_each_term_in_its_row_and_panel():
     assert [text.get_text() for text in figure.axes[2].texts][1:] == ["cannot tell", "sum", "average"]
     intervals = np.array(figure.axes[1].collections[-1].get_segments())[:, :, 0]
     np.testing.assert_allclose(intervals, [[0.3, 0.6], [-0.3, 0]], atol=1e-12)
+
+
+def test_a_fit_draws_the_figure_that_the_report_has_for_its_data():
+    design = mp.PairDesign({"ab": ("a", "b")})
+    subjects = simulated(design, (0.7, 0.4))
+    [topic, *_] = SECTION.topics(fitted_study(design, {"": subjects}, jackknife=True))
+    ours, reports = mp.fit_rule(subjects, design).plot(), topic.figures[0].draw()
+    assert sorted(text for text, _ in drawn_labels(ours)) == sorted(text for text, _ in drawn_labels(reports))
+    for one, other in zip(ours.axes, reports.axes, strict=True):
+        np.testing.assert_allclose(one.lines[0].get_xydata(), other.lines[0].get_xydata())
+    assert ours._repr_png_().startswith(b"\x89PNG")
+
+
+def test_each_figure_of_the_rule_takes_a_fit_as_it_is():
+    fit = mp.fit_rule(simulated(CUED, (0.7, 0.4)), CUED)
+    for plot in (report.plot_summary, report.plot_biases, report.plot_named_weights, report.plot_attention):
+        assert any("ignored" in text for text, _ in drawn_labels(plot(fit)))
+    assert report.plot_plane(fit).axes[0].collections[-1].get_offsets()[0].tolist() == pytest.approx(
+        fit.terms.value[["max_weight", "min_weight"]].tolist()
+    )
+    assert "fitted rule" in row_names(report.plot_rule_fits(fit))
+    assert len(report.plot_predictions(fit).axes[0].collections[-1].get_offsets()) == len(CUED.pairs)
+
+
+def test_a_fit_shows_each_type_of_pair_and_a_types_fit_only_itself():
+    design = mp.paper_design()
+    fit = mp.fit_rule(simulated(design, "sum", n=5, n_voxels=60), design)
+    assert row_names(fit.plot()) == ["all pairs", *design.pairs_by_type]
+    [(gain, _)] = estimates(fit.by_type["other"].plot().axes[0], [""]).values()
+    assert gain == pytest.approx(fit.by_type["other"].terms.value["gain"])
 
 
 def test_a_sum_of_three_parts_has_a_gain_of_three():
