@@ -59,6 +59,8 @@ OFFSET_MARGIN_PER_ASYMMETRY = 0.1
 
 _RIDGE = 1e-10
 _OUT_OF_REGISTER_BELOW = 0.9
+_LEANING = 0.7
+"""The offset is far noisier than the two gains, and has only to show that no asymmetry set them apart."""
 
 _WEAK = "What this term rests on repeats too weakly from run to run."
 _NO_SIGNAL = "What tells the singles apart repeats too weakly from run to run."
@@ -176,7 +178,7 @@ def _of_one_size(subjects: Sequence[Moments], design: PairDesign, pairs: tuple[s
         pooled.used = pooled.used[:0]
         pooled.obstacle = (
             f"Telling signal from noise takes at least {FEWEST_TO_HOLD_OUT_TWO} runs of each condition, "
-            f"or 2 subjects, but some condition is in {used[0].n_folds}."
+            f"or 2 subjects. These runs make only {used[0].n_folds} sets that each show every condition."
         )
     _allow_for_other_readings(pooled, used)
     return pooled
@@ -207,7 +209,7 @@ def _allow_for_other_readings(pooled: Pooled, subjects: Sequence[Moments]) -> No
         larger = np.geomspace((1, 1), 10 * pooled.n_parts, 60)
     elif mean_gain and offset and offset.value > 0 < gain.value and not pooled.noise_free:
         excess = sample.estimate(mean_gain.stepped - gain.stepped, gain.fit)
-        if pooled.interval(excess)[0] > 0 and pooled.offset_beyond_margin(0.95) > 0:
+        if pooled.interval(excess)[0] > 0 and pooled.offset_beyond_margin(_LEANING) > -BIAS_MARGIN:
             # What lowers the gain may shrink the asymmetry with it, or may have made it.
             gains = np.geomspace(1, mean_gain.value / gain.value, 12)
             larger = np.vstack([np.column_stack([gains, share * gains]) for share in np.linspace(1, 0, 5)])

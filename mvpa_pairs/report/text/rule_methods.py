@@ -46,13 +46,13 @@ def rule_facts(results: Results) -> dict[str, Any]:
         "least_r2": pooling.LEAST_UNCORRECTED_R2,
         "terms": terms,
         "verdict": verdict,
-        **_separate_runs(results),
+        **_layout_of_runs(results),
     }
 
 
-def _separate_runs(results: Results) -> dict[str, Any]:
-    """Whether the fit took singles and pairs from different runs, and the conditions that could compare their gains."""
-    is_separate, shared = False, set()
+def _layout_of_runs(results: Results) -> dict[str, Any]:
+    """The folds, whether singles and pairs were from different runs, and the conditions that could compare those."""
+    is_separate, shared, n_folds = False, set(), set()
     table = results[RUN_CONDITIONS]
     cells = table[["run", "condition"]].to_numpy()
     # Most subjects saw the same conditions in the same runs.
@@ -61,7 +61,10 @@ def _separate_runs(results: Results) -> dict[str, Any]:
         patterns = Patterns(np.where(shown, 1.0, np.nan)[..., None], list(shown))
         pairs = moments.pairs_shown(patterns, results.design)
         singles = sorted({single for pair in pairs for single in results.design.pairs[pair]})
-        if pairs and (layout := RunFolds(patterns, singles, pairs)).separate:
+        if not pairs:
+            continue
+        n_folds.add(len((layout := RunFolds(patterns, singles, pairs)).folds))
+        if layout.separate:
             is_separate = True
             shared |= set(shown.columns[np.minimum(shown[layout.of_pairs].sum(), shown[layout.of_singles].sum()) > 1])
-    return {"separate_runs": is_separate, "shared_conditions": sorted(shared)}
+    return {"separate_runs": is_separate, "shared_conditions": sorted(shared), "n_folds": n_folds}
