@@ -27,7 +27,7 @@ from mvpa_pairs.space.base import Image
 
 MIN_VOXELS = 3
 _VOXELS_A_STRETCH = 4096
-_NUMBERS_PER_SHARE = 1_000_000
+_NUMBERS_PER_SHARE = 2_000_000
 
 
 def searchlight(
@@ -188,11 +188,10 @@ def _score_grams(
     score: Callable[[np.ndarray], np.ndarray], batch: Batch, spheres: Spheres, n_jobs: int, progress: Progress | None
 ) -> np.ndarray:
     """[sphere]: `score` of the SVM's Gram matrices, and 0 where a sphere is too small."""
-    # The spheres of a share are padded to its largest, so they are taken by size.
-    values, order = _values_by_voxel(batch, len(spheres)), np.argsort(spheres.sizes, kind="stable")
+    values = _values_by_voxel(batch, len(spheres))
 
     def in_share(share: slice) -> np.ndarray:
-        members = spheres.members(order[share])
+        members = spheres.members(share)
         inside = members != OUTSIDE
         sizes = inside.sum(axis=1)
         scored, scores = sizes >= MIN_VOXELS, np.zeros(len(members))
@@ -201,7 +200,7 @@ def _score_grams(
             scores[scored] = score(SVM.gram([values.take(padded, axis=0)], sizes[scored]))
         return scores
 
-    return spheres.map(in_share, _spheres_per_share(batch, spheres), n_jobs, progress)[np.argsort(order)]
+    return spheres.map(in_share, _spheres_per_share(batch, spheres), n_jobs, progress)
 
 
 def _values_by_voxel(batch: Batch, n_voxels: int) -> np.ndarray:

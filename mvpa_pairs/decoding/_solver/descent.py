@@ -19,8 +19,8 @@ class Round(NamedTuple):
     has_newton_step: bool
 
 
-FIRST_ROUND, LATER_ROUND = Round(6, False), Round(4, True)
-_OVER_RELAXATION = 1.3
+FIRST_ROUND, LATER_ROUND = Round(7, False), Round(3, True)
+_OVER_RELAXATION = 1.22
 # The share of the augmented Lagrangian's full step that the bias takes after a sweep.
 _BIAS_DAMPING = 0.9
 # Relative to the patterns' squared length. It keeps the Newton step finite for duplicate patterns or few voxels.

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mvpa_pairs.decoding._solver.batches import FIRST_TEST, TRAIN_A, TRAIN_B, n_tests, n_trainable
+from mvpa_pairs.decoding._solver.batches import FIRST_TEST, TRAIN_A, n_tests, n_trainable
 from mvpa_pairs.decoding._solver.lane_problem import BLOCK, LaneProblem, inlined
 from mvpa_pairs.decoding._solver.lanes import WIDTH, aligned_zeros, fill, load, store
 
@@ -41,13 +41,11 @@ class LaneContrasts(NamedTuple):
 
 
 def sorted_splits(roles: np.ndarray) -> SortedSplits:
-    train_a, train_b, n_parts = roles == TRAIN_A, roles == TRAIN_B, 1 + n_tests(roles)
-    parts = np.select([train_a | train_b, roles >= FIRST_TEST], [0, roles - FIRST_TEST + 1], n_parts)
-    # Coordinate descent keeps sum(c) nearer zero when it takes a and b by turns.
-    places = np.select([train_a, train_b], [train_a.cumsum(1), train_b.cumsum(1)], roles.shape[1] + parts)
+    is_trained, n_parts = np.abs(roles) == TRAIN_A, 1 + n_tests(roles)
+    parts = np.where(roles >= FIRST_TEST, roles - FIRST_TEST + 1, np.where(is_trained, 0, n_parts))
     ends = np.column_stack([(parts <= part).sum(axis=1) for part in range(n_parts)])
-    trained = (train_a | train_b).any(axis=0)[: n_trainable(roles)]
-    return SortedSplits(roles, np.argsort(places, axis=1, kind="stable"), ends, trained / trained.sum())
+    trained = is_trained.any(axis=0)[: n_trainable(roles)]
+    return SortedSplits(roles, np.argsort(parts, axis=1, kind="stable"), ends, trained / trained.sum())
 
 
 def empty_contrasts(splits: SortedSplits) -> LaneContrasts:
@@ -79,20 +77,17 @@ def _fill_lower_half(loaded: LaneContrasts, lane: int, gram: np.ndarray, rows: n
     """
     n, means = len(centre), loaded.means
     grand_mean = spread = 0.0
-    for i in range(n):
+    for i in range(len(rows)):
         mean = 0.0
         for j in range(n):
             # Unsigned, an index needs no check for being negative.
             mean += centre[j] * gram[np.uintp(rows[i]), np.uintp(rows[j])]
         means[i] = mean
-        grand_mean += centre[i] * mean
-        spread += centre[i] * (gram[rows[i], rows[i]] - mean)
+    for i in range(n):
+        grand_mean += centre[i] * means[i]
+        spread += centre[i] * (gram[rows[i], rows[i]] - means[i])
     loaded.penalty[lane] = penalty = _PENALTY_PER_SPREAD * spread / n + _LEAST_PENALTY
     for i in range(len(rows)):
-        if i >= n:
-            means[i] = 0.0
-            for j in range(n):
-                means[i] += centre[j] * gram[np.uintp(rows[i]), np.uintp(rows[j])]
         shift = grand_mean - means[i] + penalty
         for j in range(min(i + 1, n)):
             product = gram[np.uintp(rows[i]), np.uintp(rows[j])]

@@ -30,24 +30,50 @@ def empty_system(n: int) -> System:
 
 @inlined
 def factorise(system: System, products: np.ndarray, n: int) -> None:
+    """A block of columns at a time, so that the factor, which can outgrow the cache, is read once for each block."""
     factor = system.factor
-    for j in range(n):
-        pivot, per_bias = load(products, j * n + j), fill(1.0)
-        for k in range(j):
-            entry = load(factor, j * n + k)
-            pivot -= entry * entry
-            per_bias -= entry * load(system.per_bias, k)
-        inverse = 1.0 / sqrt(maximum(pivot, 0.0) + load(system.stiffness, j))
-        store(system.per_bias, j, per_bias * inverse)
-        # Whole blocks are quicker. What they write above the diagonal is never used.
-        for i in range((j + 1) // BLOCK * BLOCK, n, BLOCK):
-            a, b, c, d = _four_dots(factor, i, n, factor, j * n, j)
+    for j in range(0, n, BLOCK):
+        first, second, third, fourth = j * n + j, (j + 1) * n + j, (j + 2) * n + j, (j + 3) * n + j
+        for i in range(j, n):
             at = i * n + j
-            store(factor, at, (load(products, at) - a) * inverse)
-            store(factor, at + n, (load(products, at + n) - b) * inverse)
-            store(factor, at + 2 * n, (load(products, at + 2 * n) - c) * inverse)
-            store(factor, at + 3 * n, (load(products, at + 3 * n) - d) * inverse)
-        store(factor, j * n + j, inverse)
+            a, b, c, d = _four_dots(factor, j, n, factor, i * n, j)
+            a, b = load(products, at) - a, load(products, at + 1) - b
+            c, d = load(products, at + 2) - c, load(products, at + 3) - d
+            a = _entry(system, a, i, j, first)
+            store(factor, at, a)
+            b = _entry(system, b - a * load(factor, second), i, j + 1, second + 1)
+            store(factor, at + 1, b)
+            c = _entry(system, c - a * load(factor, third) - b * load(factor, third + 1), i, j + 2, third + 2)
+            store(factor, at + 2, c)
+            d = d - a * load(factor, fourth) - b * load(factor, fourth + 1) - c * load(factor, fourth + 2)
+            store(factor, at + 3, _entry(system, d, i, j + 3, fourth + 3))
+    for i in range(n):
+        store(system.per_bias, i, 1.0)
+    _substitute(factor, system.per_bias, n)
+
+
+@inlined
+def _entry(system: System, remainder: Vector, i: int, j: int, diagonal: int) -> Vector:
+    """Row i and column j of the factor, from what the earlier columns leave of the matrix there."""
+    if i == j:
+        return 1.0 / sqrt(maximum(remainder, 0.0) + load(system.stiffness, j))
+    return remainder * load(system.factor, diagonal) if i > j else fill(0.0)
+
+
+@inlined
+def _substitute(factor: np.ndarray, values: np.ndarray, n: int) -> None:
+    """Forward substitution, in place."""
+    for j in range(0, n, BLOCK):
+        first, second, third, fourth = j * n + j, (j + 1) * n + j, (j + 2) * n + j, (j + 3) * n + j
+        a, b, c, d = _four_dots(factor, j, n, values, 0, j)
+        a = (load(values, j) - a) * load(factor, first)
+        b = (load(values, j + 1) - b - a * load(factor, second)) * load(factor, second + 1)
+        c = (load(values, j + 2) - c - a * load(factor, third) - b * load(factor, third + 1)) * load(factor, third + 2)
+        d = load(values, j + 3) - d - a * load(factor, fourth) - b * load(factor, fourth + 1)
+        store(values, j, a)
+        store(values, j + 1, b)
+        store(values, j + 2, c)
+        store(values, j + 3, (d - c * load(factor, fourth + 2)) * load(factor, fourth + 3))
 
 
 @inlined
@@ -55,12 +81,10 @@ def solve(system: System, n: int, total: Vector) -> Vector:
     """Turns the slope in `system.step` into the step, given sum(c) as `total`. Returns the step of the bias."""
     factor, step = system.factor, system.step
     excess, excess_per_bias = total, fill(0.0)
+    _substitute(factor, step, n)
     for j in range(n):
-        value, per_bias = load(step, j) * load(factor, j * n + j), load(system.per_bias, j)
-        store(step, j, value)
-        for k in range(j + 1, n):
-            store(step, k, load(step, k) - value * load(factor, k * n + j))
-        excess += per_bias * value
+        per_bias = load(system.per_bias, j)
+        excess += per_bias * load(step, j)
         excess_per_bias += per_bias * per_bias
     bias_step = where(excess_per_bias > 0.0, excess / excess_per_bias, 0.0)
     for j in range(n - 1, -1, -1):

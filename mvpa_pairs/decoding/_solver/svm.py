@@ -36,7 +36,7 @@ def decision_values(
 
 def contrasts_per_call(roles: np.ndarray) -> int:
     """How many contrasts keep the solver busy for some milliseconds, a good share of work for a thread."""
-    return WIDTH * max(1, 100_000 // (len(roles) * n_trainable(roles)))
+    return WIDTH * max(1, 400_000 // (len(roles) * n_trainable(roles)))
 
 
 def compile_fast_stages() -> None:
