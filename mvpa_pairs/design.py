@@ -156,7 +156,7 @@ class PairDesign:
         typed = {pair for members in self.pair_types.values() for pair in members}
         rest = [pair for pair in self.pairs if pair not in typed]
         by_type: dict[str, list[str]] = {}
-        for name, members in (self.pair_types | {OTHER_PAIRS: rest}).items():
+        for name, members in (self.pair_types | ({OTHER_PAIRS: rest} if rest else {})).items():
             sizes = sorted({len(self.pairs[pair]) for pair in members})
             for size in sizes:
                 of_size = f"{name}_" * bool(typed) + f"{size}_part" + "s" * (size > 1)
@@ -422,7 +422,8 @@ class PairDesign:
                             f"[{section}] {group} names {name!r}, which is not a pair.{did_you_mean(name, self.pairs)}",
                             "Use the names in [pairs].",
                         )
-        for name in sorted({ALL_PAIRS, OTHER_PAIRS, MIXED_TYPES} & set(self.pair_types)):
+        has_rest = set(self.pairs).difference(*self.pair_types.values())
+        for name in sorted({ALL_PAIRS, MIXED_TYPES, *[OTHER_PAIRS] * bool(has_rest)} & set(self.pair_types)):
             refuse(f"The tables use {name!r} as a type of pair already.", "Give it another name in [pair_types].")
         for name, count in Counter(pair for members in self.pair_types.values() for pair in members).items():
             if count > 1:

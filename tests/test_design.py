@@ -79,7 +79,7 @@ def test_the_order_of_names_does_not_matter(pairs, singles):
         ({"pairs": {"a": ("a", "b")}}, "both a pair and a single"),
         ({"pairs": {"p": ("cupp", "cup")}, "singles": {"cup": {"object": "cup"}}}, "Did you mean 'cup'"),
         ({"pairs": {"ab": ("a", "b")}, "factors": {"odd": ["ba"]}}, "not a pair"),
-        ({"pairs": {"ab": ("a", "b")}, "pair_types": {"other": ["ab"]}}, "already"),
+        ({"pairs": {"ab": ("a", "b")}, "pair_types": {"mixed": ["ab"]}}, "already"),
         ({"pairs": {"ab": ("a", "b")}, "pair_types": {"x": ["ab"], "y": ["ab"]}}, "of 2 types"),
         ({"pairs": {"ab": ("a", "b")}, "singles": dict.fromkeys("ab", Single("cup"))}, "same object and position"),
         ({"singles": {"a": "up"}}, "object"),

@@ -36,7 +36,7 @@ def test_singles_with_no_value_serve_all_pairs_and_conditions_orders_the_types(t
     [
         ([*rows_at("low"), ("face", "body", "high")], {}, "never shown alone: 'body at right at high'"),
         (rows_at("low", "Low"), {}, "'Low' and 'low'"),
-        (rows_at("low", "other"), {}, "value 'other', which the tables use"),
+        (rows_at("low", "mixed"), {}, "value 'mixed', which the tables use"),
         (rows_at(None), {}, "empty in every pair"),
         (rows_at("low"), {"pair_types": {"odd": "face_left+body_right_at_low"}}, "lists them too"),
     ],

@@ -1,6 +1,7 @@
 import json
 import shutil
 import tomllib
+from contextlib import nullcontext
 from importlib.metadata import version
 
 import numpy as np
@@ -127,6 +128,8 @@ def test_a_participant_job_during_the_group_job_leaves_nothing_that_passes_for_f
     write_text = group.write_text
 
     def rerun_a_subject_first(*arguments):
+        # This job began before the group's did, and so is not kept waiting.
+        monkeypatch.setattr("mvpa_pairs.study.run.sole_access", nullcontext)
         run(*copy, "participant", ["01"], decoding={"splits": 3})
         write_text(*arguments)
 

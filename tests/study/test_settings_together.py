@@ -10,6 +10,8 @@ import pytest
 import mvpa_pairs as mp
 from mvpa_pairs.report.methods import write_methods
 from tests.io.bids_builder import write, write_image
+from tests.masks.beta_study import planted_betas
+from tests.masks.surface_files import write_hemispheres
 from tests.study.planted_study import NAMES, SETTINGS, SHAPE, PlantedStudy
 
 QUICK = {"recovery": {"rois": []}}
@@ -90,6 +92,28 @@ def test_a_parcel_or_a_whole_atlas_may_be_named_for_the_recovery_matrix(study):
         assert tried.roi.tolist() == expected
     misspelt = SETTINGS | {"input": study.input, "rois": rois, "recovery": {"rois": "area_3"}}
     assert "[recovery] rois names 'area_3'" in str(mp.check_study(study.data, misspelt))
+
+
+def test_a_type_of_pair_may_be_called_other_unless_some_pair_has_no_type():
+    pairs, types = {"ab": ["a", "b"], "ac": ["a", "c"]}, {"other": ["ab"], "same": ["ac"]}
+    assert mp.PairDesign(pairs, pair_types=types).pairs_by_type == types
+    with pytest.raises(mp.InputError, match="'other' as a type of pair already"):
+        mp.PairDesign(pairs | {"bc": ["b", "c"]}, pair_types=types)
+
+
+def test_a_planned_test_may_name_a_parcel(study):
+    study.add_betas("images", {name: study.betas(4) for name in ("01", "02")})
+    atlas = write_image(study.data / "atlas.nii", 1 + (np.indices(SHAPE)[0] > 2))
+    settings = {"rois": {"area": {"mask": str(atlas), "each_label": True}}, **QUICK}
+    study.run(None, planned={"main": {"term": "gain", "roi": "area_2"}}, **settings)
+    planned = mp.load_results(study.out).tables["stats"].query("status == 'planned'")
+    assert (planned.roi.item(), planned.estimate.item()) == ("area_2", pytest.approx(1, abs=0.03))
+
+
+def test_check_asks_for_the_mesh_that_a_searchlight_of_distances_needs(tmp_path):
+    write_hemispheres(tmp_path, planted_betas([40]))
+    settings = {"input": {"images": "betas.tsv"}, "rsa": {"searchlight_rois": ["brain"]}}
+    assert "needs the mesh" in str(mp.check_study(tmp_path, settings))
 
 
 LAYOUTS = {

@@ -10,6 +10,7 @@ from mvpa_pairs.io.ledger import LEDGER
 from mvpa_pairs.report import save_figure, write_report
 from mvpa_pairs.report.figures import drawing
 from mvpa_pairs.report.figures.style import new_figure
+from mvpa_pairs.sessions import with_sessions_as_tasks
 from tests.report.made_up import made_up_tables, write_results
 from tests.simulate.studies import tiny_dataset
 from tests.study.small_study import run, tables
@@ -51,6 +52,7 @@ def test_only_the_figures_whose_data_changed_are_drawn_again(reported, monkeypat
     write_report(reported)
     assert (drawn, set_aside(reported)) == ([], {})
     before, tables = (reported / "figures/gaze.png").read_bytes(), mp.load_results(reported).tables
+    tables = {name: with_sessions_as_tasks(rows) for name, rows in tables.items()}
     write_results(reported, tables | {"gaze": tables["gaze"].assign(mean_y=tables["gaze"].mean_y * 2)})
     write_report(reported)
     assert drawn == ["gaze"]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 _NAMES = {
     None: ["cup key pen", "view act", "pre post", "V1 V2", "young old", "near far"],
-    "ours": ["task roi value", "all main", "run session", "subject all", "group n", "gain mean"],
+    "ours": ["task roi value", "all main", "run session", "subject all", "group n", "gain other"],
     "awkward": ["1 Café$x$ <b>NA", "1 NA", "1 10", "1 Área_$1$", "1 É<i>", "2 50%"],
 }
 POSITIONS = ("left", "right")

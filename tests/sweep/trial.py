@@ -37,8 +37,8 @@ def problems_of(data, settings, out, report=False):
     except mp.InputError as error:
         assert problems, f"check passes, and run refuses: {error}"
         return problems
-    assert not failures
-    assert not problems
+    assert not failures, failures
+    assert not problems, f"run passes, and check refuses: {problems}"
     return []
 
 
@@ -76,6 +76,7 @@ def main(wanted):
         with tempfile.TemporaryDirectory() as home:
             try:
                 try_study(studies[number], Path(home), random.Random(number))
+                print(f"Study {number} passed.", flush=True)
             except Exception:
                 failed.append(number)
                 print(f"Study {number}: {studies[number]}\n{traceback.format_exc()}", flush=True)

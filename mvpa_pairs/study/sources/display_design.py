@@ -169,7 +169,8 @@ def _types_of(pairs: Collection[Display], section: DisplaysSection, config: Stud
         raise InputError("[displays] by gives the types of pair, but [pair_types] lists them too.", fix="Keep one.")
     if not (levels := sorted({display.level for display in pairs} - {""})):
         raise InputError(f"Column {section.by!r} is empty in every pair.", fix="Correct [displays] by, or remove it.")
-    for name in sorted({ALL_PAIRS, OTHER_PAIRS, MIXED_TYPES}.intersection(levels)):
+    has_rest = any(not display.level for display in pairs)
+    for name in sorted({ALL_PAIRS, MIXED_TYPES, *[OTHER_PAIRS] * has_rest}.intersection(levels)):
         cause = f"Column {section.by!r} has the value {name!r}, which the tables use as a type of pair already."
         raise InputError(cause, fix="Rename it under [conditions].")
     sizes = pd.to_numeric(pd.Series(levels, levels), errors="coerce").sort_values(kind="stable")
