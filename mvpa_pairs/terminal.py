@@ -101,6 +101,8 @@ def print_study(outcome: StudyOutcome) -> None:
 def _print_findings(results: Results) -> None:
     import pandas as pd
 
+    from mvpa_pairs.combination.corrected.fitted_rule import gain_name
+    from mvpa_pairs.report.text.fitted_rules import rule_account
     from mvpa_pairs.study.analyses.decoding import AVERAGED, tested_on_averages
     from mvpa_pairs.study.analyses.rule import RULE
     from mvpa_pairs.study.analyses.searchlight import WEIGHTS_UNCORRECTED
@@ -116,7 +118,7 @@ def _print_findings(results: Results) -> None:
     formats |= {"Accuracy": ("accuracy", ".3f"), "Reliability": ("reliability", ".2f")}
     columns = {
         **{name: _formatted(summary[column], spec) for name, (column, spec) in formats.items()},
-        "Gain\n(95 % CI)": _with_intervals(terms[terms.term == "gain"]),
+        gain_name(results.design).capitalize(): _with_intervals(terms[terms.term == "gain"]),
         "Max / min\ncorrected": _two_terms(terms, ["max_weight", "min_weight"], ".2f"),
         "Max / min\nuncorrected": _two_terms(published, ["max_weight", "min_weight"], ".2f"),
         **_weights_of_parts(terms),
@@ -128,8 +130,9 @@ def _print_findings(results: Results) -> None:
     if len(summary) < len(every):
         n_shown, n_rois = (len(rows.index.unique("roi")) for rows in (summary, every))
         print(f"These are the {n_shown} ROIs that the report opens with. Its table has all {n_rois}.")
-    for assumption in filter(None, summary.assumption.dropna().unique()):
-        print(assumption)
+    account = rule_account(results, list(summary.index.unique("roi")))
+    for line in [*account.exponent(), *account.assumptions()]:
+        print(line)
     if "Accuracy" in filled and tested_on_averages(results):
         print(f"Accuracy: {AVERAGED.lower()}.")
     if n_notes := len(results[NOTES].drop_duplicates(["step", "reason"])):
@@ -141,8 +144,15 @@ def _formatted(values: pd.Series, spec: str) -> pd.Series:
 
 
 def _with_intervals(rows: pd.DataFrame) -> pd.Series:
-    ends = " (" + _formatted(rows.ci_low, "z.2f") + " to " + _formatted(rows.ci_high, "z.2f") + ")"
-    return _formatted(rows.value, "z.2f") + ends.reindex(rows.index, fill_value="")
+    import pandas as pd
+
+    from mvpa_pairs.wording import has_width
+
+    cells = (
+        f"{value:z.2f}" + f" (CI {low:z.2f} to {high:z.2f})" * has_width(low, high)
+        for value, low, high in zip(rows.value, rows.ci_low, rows.ci_high, strict=True)
+    )
+    return pd.Series(cells, rows.index, dtype=object)
 
 
 def _two_terms(table: pd.DataFrame, terms: Sequence[str], spec: str) -> pd.Series:

@@ -33,6 +33,11 @@ def number_like(*values: float) -> Callable[[float], str]:
     return partial(number, decimals=decimals_for(*values, usual=2))
 
 
+def has_width(low: float, high: float) -> bool:
+    """Whether there is an interval to show. That of values without noise has no width."""
+    return bool(high - low > 1e-9)
+
+
 def with_interval(value: float, low: float, high: float) -> str:
     """As in a cell: "0.660 [0.610, 0.710]"."""
     decimals = decimals_for(value, low, high)

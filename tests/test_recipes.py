@@ -50,7 +50,7 @@ def follow(tmp_path_factory):
 
 
 def test_no_recipe_is_left_out():
-    assert set(RECIPES) == {*PROMISED, *CONTRASTS, "Planning"}
+    assert set(RECIPES) == {*PROMISED, *CONTRASTS, "A network", "Planning"}
 
 
 @pytest.mark.parametrize("title", PROMISED)
@@ -63,6 +63,15 @@ def test_a_recipe_leads_to_its_planted_truth_in_the_results_text(follow, title):
     assert value == pytest.approx(planted, abs=0.15)
     if title != "Two groups":
         assert f"{value:.2f}".lstrip("0") in Path(out, "results.md").read_text(encoding="utf-8")
+
+
+def test_each_layer_of_a_network_gets_its_own_rule_exactly(follow):
+    follow("A network")
+    text = Path("network-results/results.md").read_text(encoding="utf-8")
+    for row in ("sum_layer | 1 | 2.00 | a sum |", "max_layer | 1 | 1.00 | a max |"):
+        assert row in text
+    assert re.search(r"norm_layer \| 1 \| 1\.\d\d \| sub-additive summation", text)
+    assert not re.search("CI|interval|subject|voxel|BOLD|repeatable", text)
 
 
 def test_the_planned_difference_between_groups_is_found_and_told(follow):

@@ -10,6 +10,7 @@ from mvpa_pairs.report.contents import Chapter, Passage
 from mvpa_pairs.report.sections.catalogue import sections_that_ran
 from mvpa_pairs.report.sections.participants import participant_passages
 from mvpa_pairs.report.sections.planned import planned_passages
+from mvpa_pairs.report.text.fitted_rules import is_noise_free
 from mvpa_pairs.report.text.markdown import SIMULATED, as_markdown_table, as_markdown_text
 from mvpa_pairs.report.text.narrator import Narrator
 from mvpa_pairs.report.text.planned import planned_rows
@@ -85,7 +86,8 @@ def _overview(narrator: Narrator) -> Iterator[str]:
     n_rois = places.roi.nunique()
     rois = f"one ROI, {places.roi.iloc[0]}" if n_rois == 1 else count(n_rois, "ROI")
     levels = "".join(f", in the {what} {listed(names)}" for what, names in narrator.levels.items() if len(names) > 1)
-    yield f"The results cover {count(len(results.subjects), 'subject')} and {rois}{levels}."
+    whom = count(len(results.subjects), "model" if is_noise_free(results) else "subject")
+    yield f"The results cover {whom} and {rois}{levels}."
     if unfinished := notes.subject[notes.step.isin(UNFINISHED_STEPS)].nunique():
         yield f"The analysis failed or was not run for {count(unfinished, 'further subject')}."
     if len(narrator.rois) < n_rois:

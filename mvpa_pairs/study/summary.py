@@ -114,7 +114,7 @@ def roi_summary(results: Results) -> pd.DataFrame:
         means = {name: mean_by_roi(rows[rows.subject.isin(subjects)], name) for name, rows in measures.items()}
         counts = pd.DataFrame({"n": has_roi.groupby([sizes[key] for key in PLACE], sort=False).sum()})
         by_group.append(counts.assign(**means, group=group).reset_index())
-    rows = sizes[PLACE].drop_duplicates().merge(shown_fits(results)[[*FIT, "verdict", "assumption"]], "left")
+    rows = sizes[PLACE].drop_duplicates().merge(shown_fits(results)[[*FIT, "verdict"]], "left")
     return rows.fillna(WHOLE).merge(pd.concat(by_group)).set_index(FIT)
 
 

@@ -197,7 +197,7 @@ def test_subjects_who_differ_by_more_than_their_noise():
     assert not fit_rule(alike, SIX).details.subjects_differ_in
     mixed = fit_rule(alike + planted(SIX, total, n_runs=6, seed=1), SIX)
     assert mixed.details.subjects_differ_in == ("gain",)
-    assert "differ in gain by more than their noise (SD 0.5" in mixed.reason
+    assert "differed in the gain by more than their noise" in mixed.reason and "SD in the gain was 0.5" in mixed.reason
 
 
 def test_with_no_runs_the_subjects_own_least_squares_weights_are_averaged():
@@ -224,7 +224,7 @@ def test_two_objects_that_never_change_places_give_one_bias():
     fit = fit_rule(planted(design, weights(0.7, 0.3)), design)
     assert list(fit.terms.value[["position_bias", "object_bias:face"]]) == pytest.approx([0.4, 0.4], abs=0.03)
     assert fit.details.biases == ("object",)
-    assert "cannot tell a position bias from an object bias" in fit.reason
+    assert "cannot tell a bias of object from one of position" in fit.reason
 
 
 @pytest.mark.parametrize("n_runs", [1, 4])
@@ -256,7 +256,7 @@ def test_subjects_may_lack_pairs_or_runs():
     subjects[0] = subjects[0].select([name for name in subjects[0].conditions if name not in ("d", "ab")])
     subjects[1] = Patterns(subjects[1].values[:1], subjects[1].conditions)
     fit = fit_rule(subjects, SIX)
-    assert fit.verdict == "sum" and "6 of 7 subjects" in fit.reason
+    assert fit.verdict == "sum" and "6 of the 7 subjects" in fit.reason
     assert list(fit.by_subject.gain.isna()) == [False, True] + [False] * 5
     assert list(fit.responses.query("subject == 0").pair) == ["ac", "bc"]
 

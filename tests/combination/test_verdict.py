@@ -7,6 +7,7 @@ from statsmodels.stats.multivariate import test_mvmean as hotelling_test
 from analyses.independent_voxels import IndependentRoi
 from mvpa_pairs.combination.corrected.pooling import Pooled
 from mvpa_pairs.combination.corrected.pseudo_values import Estimate
+from mvpa_pairs.combination.corrected.reason import reason_for
 from mvpa_pairs.combination.corrected.region import Plane, ellipse, unrejected
 from mvpa_pairs.combination.corrected.rule_fit import fit_rule
 from mvpa_pairs.combination.corrected.terms import Term
@@ -23,11 +24,12 @@ def verdict_on(high, low, *, bias=0.0, offset=0.0, n=9, half_width=0.03):
     values = {"gain": high + low, "asymmetry": high - low, "max_weight": high, "min_weight": low}
     values |= {"position_bias": bias, "offset": offset, "relative_offset": offset}
     pooled = Pooled(n, used=np.arange(n), degrees=1e6, has_asymmetry=True)
+    pooled.pairs = list(PAPER.pairs)
     pooled.region = ellipse(np.array([high, low]), np.eye(2) * (1.4 * half_width) ** 2)
     for name, value in values.items():
         pooled.estimates[Term(name)] = Estimate(value, half_width / 1.96, np.full(n, value), "between pairs")
     verdict = judge(pooled)
-    return SimpleNamespace(verdict=str(verdict), reason=verdict.reason)
+    return SimpleNamespace(verdict=str(verdict), reason=reason_for(verdict, pooled, PAPER))
 
 
 @pytest.mark.parametrize(
@@ -51,8 +53,7 @@ def test_each_part_of_the_plane_has_its_name(weights, expected):
 
 def test_the_reason_gives_the_numbers_and_speaks_of_voxels():
     reason = verdict_on(1.5, 1.6).reason
-    assert reason.startswith("In the voxels of 9 subjects, the gain is 3.10 (")
-    assert "The stronger response weighs 1.50 and the weaker 1.60." in reason
+    assert "at a gain of 3.10 (95 % CI 3.07 to 3.13)." in reason and "the voxels of 9 subjects" in reason
     assert "describes this subject only" in verdict_on(0.5, 0.5, n=1).reason
 
 
@@ -65,7 +66,9 @@ def test_a_wide_region_does_not_hide_the_weighted_rules_that_it_holds():
 def test_an_offset_or_a_bias_is_named_when_its_interval_excludes_zero():
     assert verdict_on(0.5, 0.5, offset=0.3).verdict == "average with an offset"
     assert verdict_on(1, 0, offset=-0.3, bias=0.2).verdict == "max with a position bias and an offset"
-    assert "The leading part weighs 0.40 less than its partner." in verdict_on(0.5, 0.5, bias=-0.4).reason
+    assert (
+        "The part at position below weighed more than its partner, by 0.40 (" in verdict_on(0.5, 0.5, bias=-0.4).reason
+    )
     assert verdict_on(0.5, 0.5, offset=0.06, bias=0.06, n=1, half_width=0.07).verdict == "average"
 
 

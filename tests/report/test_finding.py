@@ -43,20 +43,20 @@ def said(text, pattern):
 @pytest.mark.parametrize(
     ("design", "truth", "settings", "true", "false"),
     [
-        (SIX, "sum", {}, {"consistent with a sum, at a gain of #": 2, "any difference in weight": None}, "weighting"),
+        (SIX, "sum", {}, {"consistent with a sum, at a gain of #": 2, "Any difference in weight": None}, "weighting"),
         (
             SIX,
             "max",
             {},
             {"with a max,": None, "stronger part weighed more than the weaker, by #": 1},
-            "any difference",
+            "Any difference",
         ),
         (SIX, "min", {}, {"weaker part weighed more than the stronger, by #": 1}, "stronger part"),
         (
             SIX,
             (0.66, 0.28),
             CLEAN,
-            {"with a weighting towards the stronger part,": None, "saturating BOLD": None},
+            {"with a weighting towards the stronger part,": None, "could reflect one rule": None},
             "with an average",
         ),
         (SIX, (0.75, 0.75), CLEAN, {"with sub-additive summation, at a gain of #": 1.5}, "weighting"),
@@ -214,8 +214,8 @@ def test_a_bias_that_could_not_be_estimated_is_not_said_to_be_absent(summing):
     results = fitted_study(SIX, {"LOC": summing})
     results.tables["rule"].loc[results.tables["rule"].term == "object_bias:b", "value"] = np.nan
     text = finding(results)
-    assert "too weak to estimate the object bias of b." in text
-    assert "between the stronger and the weaker part at" in text and "between objects" not in text
+    assert "gave no estimate of the object bias of b." in text
+    assert "between the stronger and the weaker part was at" in text and "between objects" not in text
 
 
 def without_runs(face_weight, n):

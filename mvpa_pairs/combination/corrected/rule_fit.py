@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,7 @@ import pandas as pd
 
 from mvpa_pairs.combination.corrected.moments import Moments, measure_moments
 from mvpa_pairs.combination.corrected.pooling import pool
+from mvpa_pairs.combination.corrected.reason import reason_for
 from mvpa_pairs.combination.corrected.region import outline
 from mvpa_pairs.combination.corrected.terms import MAX_WEIGHT, MIN_WEIGHT
 from mvpa_pairs.combination.corrected.verdict import Verdict, judge
@@ -57,14 +59,13 @@ class RuleFit:
         self._subjects = pd.Index(list(subjects), name="subject")
         self._pooled = pool(list(subjects.values()), design)
         self.n_subjects = len(self._pooled.used)
-        self.details: Verdict = judge(self._pooled)
-        self.verdict, self.reason = str(self.details), self.details.reason
+        verdict = judge(self._pooled)
+        self.verdict, self.reason = str(verdict), reason_for(verdict, self._pooled, design)
+        self.details: Verdict = replace(verdict, reason=self.reason)
 
     def __repr__(self) -> str:
         known = self.terms.dropna(subset="value").drop(columns="reason").rename_axis(None)
         lines = [f"Verdict: {self.verdict}", textwrap.fill(self.reason, 100)]
-        if self.details.assumption not in self.reason:
-            lines.append(textwrap.fill(self.details.assumption, 100))
         if len(known):
             lines += ["", known.to_string(float_format="{:.2f}".format, na_rep="")]
         if missing := list(self.terms.index.difference(known.index, sort=False)):

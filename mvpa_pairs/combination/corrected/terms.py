@@ -272,6 +272,13 @@ def identify(model: RuleModel, fitted: tuple[bool, ...], noise_free: bool = Fals
     return Identification(model, np.array(fitted), noise_free)
 
 
+@lru_cache(maxsize=32)
+def confounded_owners(design: PairDesign, pairs: tuple[str, ...]) -> list[str]:
+    """The owners whose biases these pairs cannot tell from another owner's."""
+    model = RuleModel(design, pairs)
+    return Identification(model, np.ones(len(model.columns), bool)).confounded
+
+
 def term_names(design: PairDesign) -> list[str]:
     """Every term that a fit of this design may give. Which of them it does give depends on the runs and the ROI."""
     if not design.pairs:

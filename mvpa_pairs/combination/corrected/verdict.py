@@ -1,38 +1,26 @@
-"""Which rules the pooled weights allow, and the sentences that say why."""
+"""Which rules and biases the pooled weights allow."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
+from mvpa_pairs.combination.corrected.assumptions import assumptions
 from mvpa_pairs.combination.corrected.pooling import BIAS_MARGIN, Pooled
 from mvpa_pairs.combination.corrected.pseudo_values import Estimate
 from mvpa_pairs.combination.corrected.terms import (
-    ACROSS_VOXELS,
     ASYMMETRY,
-    ATTENTION_BETA,
-    ATTENTION_SIGMA,
     BIAS_OF,
-    EQUAL_DURATIONS,
     EXPLAINED,
-    EXPONENT,
     GAIN,
-    GAIN_IF,
     GAIN_SPLIT,
     HEMISPHERE,
-    MAX_WEIGHT,
-    MEAN_GAIN,
-    MIN_WEIGHT,
-    MOST_OBJECTS,
     OBJECT,
     OFFSET,
     OWNERS,
     POSITION,
     RELATIVE_OFFSET,
-    RESPONSE_TIMES,
     ROLE,
     SPLITS,
-    UNCORRECTED,
     Term,
     asymmetry_of_max,
 )
@@ -71,7 +59,6 @@ _NO_SPLIT_WITHIN, _NO_OFFSET_WITHIN = 0.05, 0.05
 _MISFIT_OF_LARGER_MAX = 0.15
 """The gain and the asymmetry can miss this much of the max or min of three or more parts."""
 _NAMED_POINTS = np.array([[rule.max_weight, rule.min_weight] for rule in NAMED_RULES.values()])
-_TOO_WEAK = "The responses repeat too weakly from run to run to give their ratio."
 _PHRASES = {
     POSITION: "a position bias",
     HEMISPHERE: "a hemisphere bias",
@@ -106,6 +93,10 @@ class Verdict:
         The grounds, in whole sentences. It includes the assumption.
     explanations : tuple of str
         Beside "weighted" or "sub-additive", the mechanisms that the splits of the voxels and the offset leave open.
+    clear_splits : tuple of str
+        Those of "amplitude" and "ratio" that split the voxels into halves whose gains clearly differ, by over .1.
+    obstacle : str
+        Why no rule can be excluded, where the cause is known.
 
     Examples
     --------
@@ -121,6 +112,8 @@ class Verdict:
     assumption: str = ""
     reason: str = ""
     explanations: tuple[str, ...] = ()
+    clear_splits: tuple[str, ...] = ()
+    obstacle: str = ""
 
     def __str__(self) -> str:
         if self.outcome in (CANNOT_TELL, NO_RULE_FITS, A_RATIO):
@@ -134,11 +127,15 @@ class Verdict:
 
 
 def judge(pooled: Pooled) -> Verdict:
+    """The record without its `reason`, which is written from the rest."""
     if pooled.by_size:
         return _of_several_sizes(pooled)
     rules = RULE_NAMES if pooled.region is None else _allowed_rules(pooled.region)
     outcome = _shortfall(pooled)
-    clear, models, spreads = _clear_biases(pooled), _attention_models(pooled), _spreads(pooled)
+    # A fit with no asymmetry misses part of a max or a min, which is no fault of those rules.
+    if outcome == IN_PART and not pooled.has_asymmetry and {"max", "min", WEIGHTED} & set(rules):
+        outcome = ""
+    clear = _clear_biases(pooled)
     # A clear bias excludes every rule without it, even where the gain is open.
     has_bias = pooled.region is not None and bool(clear.keys() - {OFFSET})
     if outcome != NO_RULE_FITS and set(rules) >= set(NAMED_RULES) and not has_bias:
@@ -146,25 +143,19 @@ def judge(pooled: Pooled) -> Verdict:
     if pooled.n_parts == 1:
         outcome, rules = A_RATIO if pooled.reported(Term(GAIN)) else CANNOT_TELL, ()
     is_unexplained = outcome in ("", IN_PART) and {WEIGHTED, SUB_ADDITIVE} & set(rules)
-    assumption, explanations = " ".join(_assumptions(pooled)), _open_explanations(pooled) if is_unexplained else ()
-    sentences = [
-        *_on_gain(pooled, rules),
-        f"The splits of the voxels and the offset leave open {', '.join(explanations)}." * bool(explanations),
-        *_on_biases(pooled, clear),
-        *_on_attention(pooled, models),
-        *_on_fit(pooled, outcome),
-        *(f"Subjects differ in {term} by more than their noise (SD {sd:.2f})." for term, sd in spreads.items()),
-        assumption,
-    ]
+    splits = {split: estimate for split in SPLITS if (estimate := pooled.reported(Term(GAIN_SPLIT, split)))}
     return Verdict(
         outcome,
         () if outcome == NO_RULE_FITS else rules,
         tuple(clear),
-        models,
-        tuple(map(str, spreads)),
-        assumption,
-        " ".join(filter(None, sentences)),
-        explanations,
+        _attention_models(pooled),
+        tuple(map(str, spreads_between_subjects(pooled))),
+        " ".join(assumptions(pooled)),
+        explanations=_open_explanations(pooled) if is_unexplained else (),
+        clear_splits=tuple(
+            name for name, each in splits.items() if is_clear(pooled, each) and abs(each.value) > MARGIN
+        ),
+        obstacle=pooled.obstacle if outcome == CANNOT_TELL else "",
     )
 
 
@@ -176,16 +167,8 @@ def _of_several_sizes(pooled: Pooled) -> Verdict:
     outcome = CANNOT_TELL if set(outcomes) == {CANNOT_TELL} else outcome
     rules = tuple(rule for rule in RULE_NAMES if all(rule in verdict.rules for verdict in verdicts.values()))
     biases = tuple(bias for bias in _PHRASES if any(bias in verdict.biases for verdict in verdicts.values()))
-    assumption = " ".join(dict.fromkeys(line for each in pooled.by_size.values() for line in _assumptions(each)))
-    sentences = [
-        f"With {size} parts, the gain is {_number(each, gain)}."
-        for size, each in pooled.by_size.items()
-        if (gain := each.reported(Term(GAIN)))
-    ] or [next(iter(verdicts.values())).reason]
-    if exponent := pooled.reported(Term(EXPONENT)):
-        sentences.append(f"The exponent is {_number(pooled, exponent)}, where an average gives 0 and a sum 1.")
-    verdict = Verdict(outcome, rules, biases, assumption=assumption)
-    return replace(verdict, reason=" ".join(filter(None, [*sentences, assumption])))
+    assumption = " ".join(dict.fromkeys(line for each in pooled.by_size.values() for line in assumptions(each)))
+    return Verdict(outcome, rules, biases, assumption=assumption)
 
 
 def _open_explanations(pooled: Pooled) -> tuple[str, ...]:
@@ -196,7 +179,9 @@ def _open_explanations(pooled: Pooled) -> tuple[str, ...]:
             signs.append(None)
         elif term.kind == GAIN_SPLIT:
             absent = np.abs(pooled.interval(estimate)).max() < _NO_SPLIT_WITHIN
-            signs.append(True if is_clear(pooled, estimate) else False if absent else None)
+            # A mixture gives the higher gain to the voxels whose pairs are higher. The reverse is no sign of it.
+            there = is_clear(pooled, estimate) and (term.level != "ratio" or estimate.value > 0)
+            signs.append(True if there else False if absent else None)
         else:
             there = estimate.value > 0 and pooled.offset_beyond_margin(BIAS_LEVEL) > 0
             signs.append(True if there else False if pooled.interval(estimate)[1] < _NO_OFFSET_WITHIN else None)
@@ -275,7 +260,7 @@ def _attention_models(pooled: Pooled) -> tuple[str, ...]:
     return tuple(model for model, is_allowed in allowed.items() if is_allowed)
 
 
-def _spreads(pooled: Pooled) -> dict[Term, float]:
+def spreads_between_subjects(pooled: Pooled) -> dict[Term, float]:
     """The terms whose pseudo-values vary by more than the subjects' own noise, with the SD that noise leaves."""
     from scipy.special import fdtrc
 
@@ -292,135 +277,3 @@ def _spreads(pooled: Pooled) -> dict[Term, float]:
             spreads[term] = float(np.sqrt(excess))
     # A large spread in one term leaks into the pseudo-values of the others.
     return {term: spread for term, spread in spreads.items() if spread > max(spreads.values()) / 3}
-
-
-def _assumptions(pooled: Pooled) -> Iterator[str]:
-    if any(estimate.fit == UNCORRECTED for estimate in pooled.estimates.values()):
-        yield "With no runs to measure the noise, the weights are uncorrected, and may be too small."
-    elif not pooled.noise_free and (len(pooled.used) == 1 or (pooled.sample and pooled.sample.by_jackknife)):
-        whom = "this subject" if len(pooled.used) == 1 else "these subjects"
-        yield f"The result describes {whom} only."
-    if pooled.singles_displaced:
-        yield "The singles were not shown where they stand in the pairs, so the gain is a lower bound."
-    if pooled.separate_runs and np.isnan(pooled.run_gain):
-        yield (
-            "Singles and pairs are in separate runs, and no shared condition measures their gains, "
-            "so this assumes that both kinds of run have the same gain."
-        )
-    gain = pooled.estimates.get(Term(GAIN))
-    if gain is None or (gain.reason and pooled.region is None) or pooled.noise_free:
-        return
-    if gain.fit in (ACROSS_VOXELS, UNCORRECTED):
-        yield "The gain assumes that no part of the response is evoked by any display alike."
-    elif pooled.separate_runs and not pooled.alignment_is_measured:
-        yield "It is assumed that the singles' runs and the pairs' are in register."
-    if pooled.is_lower_bound:
-        yield (
-            "The voxels' mean responses give a higher gain and the offset is positive, so the gain may be too low. "
-            "That arises when the response saturates, or when the voxels were chosen on these runs."
-        )
-    if pooled.orders_are_related:
-        yield "The runs repeat an order of conditions, so it is assumed that no response carries over to the next."
-    readings = {EQUAL_DURATIONS: "equally long", RESPONSE_TIMES: "as long as the response times"}
-    for name, lasting in readings.items():
-        if other := pooled.reported(Term(GAIN_IF, name)):
-            yield (
-                f"If the responses to singles and pairs last {lasting}, the gain is {_number(pooled, other)}, "
-                "and the verdict allows for that."
-            )
-    if np.isnan(pooled.timing[1]) and Term(GAIN_IF, EQUAL_DURATIONS) not in pooled.estimates:
-        yield "It is assumed that the response to a pair lasts no longer than was modelled."
-
-
-def _number(pooled: Pooled, estimate: Estimate, sign: str = "") -> str:
-    low, high = pooled.interval(estimate)
-    return f"{estimate.value:{sign}z.2f}" + ("" if np.isnan(low) else f" ({low:z.2f} to {high:z.2f})")
-
-
-def _on_gain(pooled: Pooled, rules: tuple[str, ...]) -> Iterator[str]:
-    gain, asymmetry, high, low, mean_gain = (
-        pooled.reported(Term(name)) for name in (GAIN, ASYMMETRY, MAX_WEIGHT, MIN_WEIGHT, MEAN_GAIN)
-    )
-    n = len(pooled.used)
-    who = f"{n} subject{'s' * (n > 1)}" if n == pooled.n_subjects else f"{n} of {pooled.n_subjects} subjects"
-    if pooled.n_parts == 1:
-        yield f"In the voxels of {who}, the ratio is {_number(pooled, gain)}." if gain else pooled.obstacle or _TOO_WEAK
-        return
-    if gain:
-        yield (
-            f"In the voxels of {who}, the gain is {_number(pooled, gain)}, "
-            f"where an average gives 1 and a sum {pooled.n_parts}."
-        )
-    if high and low:
-        yield f"The stronger response weighs {high.value:z.2f} and the weaker {low.value:z.2f}."
-    elif asymmetry:
-        yield f"The asymmetry is {_number(pooled, asymmetry)}."
-    if gain and gain.fit == ACROSS_VOXELS:
-        yield "Differences between these pairs cannot give the gain, so it is from the regression across voxels."
-
-    named = [rule for rule in rules if rule in NAMED_RULES]
-    if pooled.region is None:
-        yield pooled.obstacle
-    elif len(named) == len(NAMED_RULES):
-        yield "The 95 % region is too wide to exclude any of the named rules."
-    else:
-        if not gain:
-            yield f"The weights of {who} are too uncertain to report, but some rules can be excluded."
-        if named:
-            beyond = ", and is wide enough to hold other weights too" if len(named) < len(rules) else ""
-            yield f"The 95 % region comes within {MARGIN} of {' and '.join(named)}{beyond}."
-        else:
-            yield f"No named rule is within {MARGIN} of the 95 % region."
-        if not pooled.has_asymmetry:
-            yield "This fit has no asymmetry, so it cannot tell a max from another rule with the same gain."
-
-    if mean_gain and not gain:
-        yield f"The voxels' mean responses give a gain of {_number(pooled, mean_gain)}."
-    elif mean_gain and gain and not pooled.is_lower_bound:
-        apart = np.hypot(pooled.half_width(gain), pooled.half_width(mean_gain)) + MARGIN
-        if abs(mean_gain.value - gain.value) > apart:
-            yield (
-                f"The voxels' mean responses disagree, with a gain of {_number(pooled, mean_gain)}. "
-                "An asymmetry, or a response that any display evokes, moves that figure."
-            )
-    if not np.isnan(pooled.run_gain):
-        yield f"Shared conditions show the pairs' runs at {pooled.run_gain:.2f} of the singles' gain, which is undone."
-
-
-def _on_biases(pooled: Pooled, clear: dict[str, Term]) -> Iterator[str]:
-    for owner, term in clear.items():
-        estimate = pooled.estimates[term]
-        if owner == OFFSET:
-            baselines = ", which includes any difference between the runs' baselines" if pooled.separate_runs else ""
-            yield f"Pairs differ from what the weights predict by {estimate.value:+.3g}{baselines}."
-            continue
-        level = term.level or pooled.leading.get(owner)
-        part = (
-            f"The part whose {POSITION if owner == HEMISPHERE else owner} is {level}" if level else "The leading part"
-        )
-        amount = f"{abs(estimate.value):.2f} {'more' if estimate.value > 0 else 'less'} than its partner"
-        sides = " in the right hemisphere, and the reverse in the left" if owner == HEMISPHERE else ""
-        yield f"{part} weighs {amount}{sides}."
-    if set(clear) & set(pooled.confounded):
-        yield f"This design cannot tell {' from '.join(_PHRASES[owner] for owner in pooled.confounded[:2])}."
-    if pooled.objects_left_out:
-        yield f"Only the {MOST_OBJECTS} objects that differ most from their partners have a bias of their own."
-
-
-def _on_attention(pooled: Pooled, models: tuple[str, ...]) -> Iterator[str]:
-    if pooled.ignored_weight is None or pooled.region is None:
-        return
-    ignored = _number(pooled, pooled.estimates[pooled.ignored_weight])
-    yield (
-        f"The {pooled.ignored_weight.level} part weighs {ignored}. Of the three models of attention in "
-        f"Doostani et al. (2023), that allows {' or '.join(models) or 'none'}."
-    )
-    for symbol, name in (("β", ATTENTION_BETA), ("σ", ATTENTION_SIGMA)):
-        if estimate := pooled.reported(Term(name)):
-            yield f"Their {symbol} is {_number(pooled, estimate)}."
-
-
-def _on_fit(pooled: Pooled, outcome: str) -> Iterator[str]:
-    if explained := pooled.reported(Term(EXPLAINED)):
-        only = "only " if outcome in (IN_PART, NO_RULE_FITS) else ""
-        yield f"The fitted rule explains {only}{_number(pooled, explained)} of what repeats in the responses to pairs."

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from mvpa_pairs.combination.corrected.fitted_rule import gain_name, term_name
 from mvpa_pairs.combination.corrected.terms import GAIN, Term
 from mvpa_pairs.design import ALL_PAIRS
 from mvpa_pairs.io.results.folder import Results
@@ -15,7 +16,6 @@ from mvpa_pairs.report.figures.plots.scatters import plot_covariates
 from mvpa_pairs.report.sections.parts import SUMMARY_ROWS, Topic, figures_of
 from mvpa_pairs.report.text.narrator import Narrator
 from mvpa_pairs.report.text.planned import is_slope
-from mvpa_pairs.report.text.rule_account import term_name
 from mvpa_pairs.stats.between_subjects import EVERYONE
 from mvpa_pairs.stats.subject_scores import BETWEEN_GROUPS, WITH_COVARIATES
 from mvpa_pairs.study.analyses.catalogue import ANALYSES
@@ -80,7 +80,7 @@ def _by_covariate(results: Results) -> list[ReportFigure]:
     gains = gains[(gains.term == GAIN) & (gains.pair_type == ALL_PAIRS)]
     # The tests take each subject's value as it is pooled within the subject's group.
     gains = gains[gains.group != EVERYONE] if len(results[GROUPS]) else gains
-    label, scores = "Gain", gains[[*PLACE, "subject", "value"]]
+    label, scores = gain_name(results.design).capitalize(), gains[[*PLACE, "subject", "value"]]
     if scores.empty:
         accuracy = results[DECODING].groupby([*PLACE, "subject"], sort=False).accuracy.mean()
         label, scores = "Accuracy (share correct)", accuracy.rename("value").reset_index()
@@ -107,14 +107,14 @@ def participant_passages(narrator: Narrator) -> Iterator[Passage]:
     """The difference between groups in the gain, and whatever else differed between groups or along a covariate."""
     results = narrator.results
     measures = [analysis.measure.name for analysis in ANALYSES if analysis.measure]
-    covariates = list(results[COVARIATES].covariate.unique())
+    covariates, gain = list(results[COVARIATES].covariate.unique()), gain_name(results.design)
 
     def tested(row: Any) -> str:
-        return term_name(Term.named(row.term)) + narrator.at(row.task, row.roi)
+        return term_name(Term.named(row.term), gain) + narrator.at(row.task, row.roi)
 
     if groups := group_sizes(narrator.results):
         tests = narrator.tests(list(map(BETWEEN_GROUPS.format, measures)))
-        of_gain = {f"the gain, {two}": rows for two, rows in tests[tests.term == GAIN].groupby("group", sort=False)}
+        of_gain = {f"the {gain}, {two}": rows for two, rows in tests[tests.term == GAIN].groupby("group", sort=False)}
         adjusted = f", with adjustment for {listed(covariates)}" * bool(covariates)
         sentences = [
             f"The groups {groups} were compared{adjusted}{narrator.see('groups')}.",

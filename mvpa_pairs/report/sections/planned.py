@@ -5,6 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from mvpa_pairs.combination.corrected.fitted_rule import gain_name
+from mvpa_pairs.combination.corrected.terms import GAIN
 from mvpa_pairs.io.results.folder import Results
 from mvpa_pairs.report.contents import Chapter, DisplayTable, Passage
 from mvpa_pairs.report.figures.drawing import ReportFigure
@@ -96,6 +98,8 @@ def _names(cells: pd.DataFrame, factors: list[str]) -> list[str]:
 
 def _measure(results: Results, row: Any) -> str:
     name = "value" if "term" in varied_factors(results, row) else level_name("term", row.term)
+    if name == GAIN:
+        name = gain_name(results.design, results.settings["planned"][row.effect].get("pair_type", ()))
     covariate = results.settings["planned"][row.effect].get("covariate")
     return f"{covariate_effect(results, covariate).removeprefix('the ')} on {name}" if covariate else name
 

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 import pandas as pd
 
 from mvpa_pairs.combination.corrected import terms, verdict
+from mvpa_pairs.combination.corrected.account import RuleAccount, grouped
+from mvpa_pairs.combination.corrected.fitted_rule import FittedRule, gain_name, rules_allowed, term_name
 from mvpa_pairs.combination.corrected.terms import Term
 from mvpa_pairs.io.results.folder import Results
 from mvpa_pairs.report.text.fitted_rules import fitted_rules, rule_account
 from mvpa_pairs.report.text.planned import planned_rows, planned_sentence
-from mvpa_pairs.report.text.rule_account import FittedRule, RuleAccount, grouped, rules_allowed, term_name
 from mvpa_pairs.sessions import task_in_words
 from mvpa_pairs.stats.subject_scores import BETWEEN_GROUPS, WITH_COVARIATES
 from mvpa_pairs.study.analyses import rule as rule_analysis
@@ -48,11 +49,11 @@ def finding(results: Results) -> str:
         account = rule_account(results, leading_rois(results)[:_MOST_ROIS_WEIGHED])
         weights = [*account.weights()] or [*account.balance()]
         tests = [*_planned(results), *_between_rois(results, account), *_between_subjects(results)]
-        sentences = [*weights, *tests, *account.rules(), *account.assumptions(), *account.caveats()]
+        sentences = [*weights, *tests, *account.rules(), *account.assumptions(), *account.causes()]
     else:
         balance = [*account.weights(), *account.balance(), *about_attention(account)]
         tests = [*_planned_in_short(results), *_between_subjects(results)]
-        sentences = [*account.rules(), *account.assumptions(), *balance, *account.fit(), *tests, *account.caveats()]
+        sentences = [*account.rules(), *account.assumptions(), *balance, *account.fit(), *tests, *account.causes()]
         sentences += other_rois(results, account)
     if any(fit.n < len(results.subjects) and fit.group == WHOLE["group"] for fit in account.fits):
         sentences += account.sample(len(results.subjects))
@@ -68,6 +69,8 @@ def other_rois(results: Results, account: RuleAccount) -> Iterator[str]:
     """How the verdicts on all pairs fell in the ROIs that the account leaves out."""
 
     def reading(fit: FittedRule) -> list[str]:
+        if fit.outcome == verdict.A_RATIO:
+            return ["gave a ratio"]
         if not fit.names_rules:
             return ["fitted no rule" if fit.outcome == verdict.NO_RULE_FITS else "left the rule open"]
         alone = " alone" * (len(fit.rules) == 1) + ", in part" * (fit.outcome == verdict.IN_PART)
@@ -123,7 +126,9 @@ def _between_subjects(results: Results) -> Iterator[str]:
             first, *others = own.term.unique()
             where = listed(own.roi[own.term == first].unique(), most=2)
             further = f", and so did {count(len(others), 'other term')} there or elsewhere" * bool(others)
-            clauses.append(f"{term_name(Term.named(first))} {verb}{covariate} in {where}{further}")
+            clauses.append(
+                f"{term_name(Term.named(first), gain_name(results.design))} {verb}{covariate} in {where}{further}"
+            )
     if clauses:
         yield f"In exploratory tests, {'; '.join(clauses)}."
     elif (rule_differences(results).between == "group").any():

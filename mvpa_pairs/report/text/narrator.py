@@ -17,6 +17,7 @@ from mvpa_pairs.wording import (
     NO_VALUE,
     estimate_and_test,
     extent,
+    has_width,
     in_series,
     listed,
     number,
@@ -197,7 +198,7 @@ def in_cell(value: float, low: float, high: float, shown: Callable[[float], str]
     if pd.isna(value):
         return NO_VALUE
     shown = shown or number_like(value, low, high)
-    return shown(value) + ("" if pd.isna(low) else f" ({shown(low)} to {shown(high)})")
+    return shown(value) + f" ({shown(low)} to {shown(high)})" * has_width(low, high)
 
 
 def each_mean(means: pd.DataFrame, phrase: str = "{value} for {name}") -> str:

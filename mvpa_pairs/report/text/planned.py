@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
+from mvpa_pairs.combination.corrected.fitted_rule import gain_name, term_name, type_in_words
 from mvpa_pairs.combination.corrected.terms import Term, term_names
 from mvpa_pairs.design import ALL_PAIRS
 from mvpa_pairs.io.results.folder import Results
 from mvpa_pairs.report.text.fitted_rules import fitted_rules
-from mvpa_pairs.report.text.rule_account import term_name
 from mvpa_pairs.sessions import task_and_session
 from mvpa_pairs.stats.between_subjects import EVERYONE
 from mvpa_pairs.stats.planned import F_TEST, FACTORS, Levels, sum_of_weights
@@ -29,7 +29,7 @@ _AT_ONE_LEVEL = {
     "roi": "in {}",
     "task": "in task {}",
     "session": "in session {}",
-    "pair_type": "for pairs of type {}",
+    "pair_type": "for {}",
     "group": "in group {}",
 }
 
@@ -120,9 +120,11 @@ def _tested(results: Results, row: Any) -> str:
     if isinstance(terms, Mapping):
         what = f"the score ({_formula('term', terms)})"
     else:
-        names = [term_name(Term.named(name)) for name in terms]
+        gain = gain_name(results.design, planned.get("pair_type", ()))
+        names = [term_name(Term.named(name), gain) for name in terms]
         what = " minus ".join(names) if len(names) < 3 else f"the difference between {listed(names)}"
-    what = " ".join([what, *(_AT_ONE_LEVEL[key].format(name) for key, name in fixed_levels(results, row).items())])
+    for key, name in fixed_levels(results, row).items():
+        what += " " + _AT_ONE_LEVEL[key].format(type_in_words(name) if key == "pair_type" else name)
 
     means = {key: levels for key, levels in varied.items() if _is_plain_mean(levels)}
     contrasts = {key: levels for key, levels in varied.items() if key not in means}

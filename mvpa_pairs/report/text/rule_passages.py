@@ -6,6 +6,8 @@ from typing import Any
 import pandas as pd
 
 from mvpa_pairs.combination.corrected import terms, verdict
+from mvpa_pairs.combination.corrected.account import Fits, RuleAccount
+from mvpa_pairs.combination.corrected.fitted_rule import FittedRule, gain_name, term_name, verdict_in_words
 from mvpa_pairs.combination.corrected.pseudo_values import FEWEST_FOR_GROUP
 from mvpa_pairs.combination.corrected.terms import Term
 from mvpa_pairs.combination.rules import NAMED_RULES
@@ -13,7 +15,6 @@ from mvpa_pairs.report.contents import Chapter, DisplayTable, Passage
 from mvpa_pairs.report.text.finding import about_attention, other_rois
 from mvpa_pairs.report.text.fitted_rules import rule_account
 from mvpa_pairs.report.text.narrator import Narrator, in_cell
-from mvpa_pairs.report.text.rule_account import FittedRule, RuleAccount, term_name, verdict_in_words
 from mvpa_pairs.sessions import task_in_words
 from mvpa_pairs.study.analyses import rule as analysis
 from mvpa_pairs.study.summary import WHOLE, leading_rois, rule_differences
@@ -32,12 +33,12 @@ def rule_passages(narrator: Narrator) -> list[Passage]:
         *_cited([*account.sample(len(results.subjects)), *account.scale()], narrator.see("summary")),
         *account.rules(),
         *account.assumptions(),
-        *account.caveats(),
+        *account.causes(),
         *other_rois(results, account),
     ]
     balance = [*account.weights(), *account.balance(), *about_attention(account)]
     return [
-        Passage(Chapter.RULE, _TITLE, gain, [_gain_table(every)], is_main=True),
+        Passage(Chapter.RULE, _TITLE, gain, _gain_tables(every), is_main=True),
         Passage(
             Chapter.RULE,
             _TITLE,
@@ -60,16 +61,21 @@ def _cited(sentences: list[str], figures: str) -> list[str]:
     return [f"{cited}.", *sentences[1:]]
 
 
-def _gain_table(account: RuleAccount) -> DisplayTable:
+def _gain_tables(account: RuleAccount) -> list[DisplayTable]:
     def retained(fit: FittedRule) -> str:
         if fit.names_rules:
             return verdict_in_words(fit) + ", in part" * (fit.outcome == verdict.IN_PART)
-        return "no rule" if fit.outcome == verdict.NO_RULE_FITS else "undetermined"
+        return {verdict.NO_RULE_FITS: "no rule", verdict.CANNOT_TELL: "undetermined"}.get(fit.outcome, NO_VALUE)
 
     cells = _cells(account, [Term(terms.GAIN)])
     cells.insert(1, "n", [fit.n for fit in account.fits])
-    cells["Consistent with"] = list(map(retained, account.fits))
-    return DisplayTable(f"The {'uncorrected ' * account.is_uncorrected}gain with its 95 % CI, and the rules", cells)
+    if any(fit.n_parts > 1 for fit in account.fits):
+        cells["Consistent with"] = list(map(retained, account.fits))
+    what = f"The {'uncorrected ' * account.is_uncorrected}{gain_name(account.design)}"
+    tables = _tables(what + " and the rule" * ("Consistent with" in cells), cells)
+    if len(account.with_exponent) > 1:
+        tables += _tables("The exponent", _cells(account, [Term(terms.EXPONENT)], account.with_exponent))
+    return tables
 
 
 def _balance_table(account: RuleAccount) -> list[DisplayTable]:
@@ -85,32 +91,38 @@ def _balance_table(account: RuleAccount) -> list[DisplayTable]:
         and (term.kind != terms.BIAS_OF[terms.OBJECT] or term in objects)
     ]
     cells = _cells(account, [*account.named_weights(), *balances, Term(terms.EXPLAINED)])
-    title = "Uncorrected weights" if account.is_uncorrected else "Balance and fit"
+    title = "Uncorrected weights" if account.is_uncorrected else "Balance and fit" if cells.shape[1] > 2 else ""
     bias = ". A bias is the weight of one part minus that of its partner" * any("bias" in name for name in cells)
-    return [DisplayTable(f"{title}, with 95 % CIs{bias}", cells)] if cells.shape[1] > 1 else []
+    return _tables(title or cells.columns[-1], cells, bias)
 
 
 def _further_terms(account: RuleAccount) -> Passage:
     others = (terms.MAX_WEIGHT, terms.MIN_WEIGHT, terms.OFFSET, terms.MEAN_GAIN)
     attention = (terms.ATTENTION_BETA, terms.ATTENTION_SIGMA)
+    splits = [Term(terms.GAIN_SPLIT, split) for split in terms.SPLITS]
+    scores = [Term(terms.EXPLAINED, rule) for rule in NAMED_RULES]
     tables = [
-        DisplayTable(f"{title}, with 95 % CIs", cells)
-        for title, shown in (
-            ("Further terms", map(Term, (*others, *attention))),
-            ("The share that each rule explains with fixed weights", (Term(terms.EXPLAINED, r) for r in NAMED_RULES)),
-        )
-        if (cells := _cells(account, list(shown))).shape[1] > 1
+        *_tables("Further terms", _cells(account, [*map(Term, (*others, *attention)), *splits])),
+        *_tables("The share that each rule explains with fixed weights", _cells(account, scores)),
     ]
     sentences = ["The fit gave further terms.", *account.attention()]
     return Passage(Chapter.RULE, _TITLE, sentences * bool(tables), tables)
 
 
-def _cells(account: RuleAccount, shown: Sequence[Term]) -> pd.DataFrame:
+def _tables(title: str, cells: pd.DataFrame, note: str = "") -> list[DisplayTable]:
+    """One table, unless it would hold nothing but the places."""
+    numbers = cells.drop(columns=["ROI", "Consistent with"], errors="ignore").to_numpy().ravel()
+    with_intervals = ", with 95 % CIs" * any("(" in str(cell) for cell in numbers)
+    return [DisplayTable(title + with_intervals + note, cells)] if len(numbers) else []
+
+
+def _cells(account: RuleAccount, shown: Sequence[Term], fits: Fits = ()) -> pd.DataFrame:
     """A row for each fit, and a column for each of these terms that any of them has."""
-    cells = {"ROI": [fit.place for fit in account.fits]}
+    fits = fits or account.fits
+    cells = {"ROI": [fit.place for fit in fits]}
     for term in shown:
         as_text: Callable[[float], str] = percent if term.kind == terms.EXPLAINED else number
-        if any(readings := [fit.terms.get(term) for fit in account.fits]):
+        if any(readings := [fit.terms.get(term) for fit in fits]):
             cells[_heading(account, term)] = [in_cell(*each[:3], as_text) if each else NO_VALUE for each in readings]
     return pd.DataFrame(cells)
 
@@ -122,7 +134,8 @@ def _heading(account: RuleAccount, term: Term) -> str:
         Term(terms.BIAS_OF[terms.POSITION]): account.design.position_names,
         Term(terms.BIAS_OF[terms.ROLE]): account.design.role_names,
     }
-    name = term.level if term.kind == terms.EXPLAINED and term.level else term_name(term).removeprefix("the ")
+    name = term_name(term, gain_name(account.design)).removeprefix("the ")
+    name = term.level if term.kind == terms.EXPLAINED and term.level else name
     return name[0].upper() + name[1:] + f" ({' − '.join(directions.get(term, ()))})" * (term in directions)
 
 
@@ -137,13 +150,14 @@ def _gain_tests(narrator: Narrator, account: RuleAccount) -> Passage:
         if (fit.pair_type, fit.group) == tuple(WHOLE.values()) and not by_jackknife:
             # A gain that may be too small cannot be shown to fall short of a sum's.
             fair.append(own[own.against == 1] if fit.is_uncorrected or account.design.singles_displaced else own)
-    by_null = {f"{null:g}": rows for null, rows in pd.concat([tests[:0], *fair]).groupby("against")}
-    sentences = [narrator.outcome("The gain", rows, null) for null, rows in by_null.items()]
-    if any(sentences):
+    by_null = {f"{null:g}": rows for null, rows in pd.concat([tests[:0], *fair]).drop_duplicates().groupby("against")}
+    what = f"The {gain_name(account.design)}"
+    sentences = [narrator.outcome(what, rows, null) for null, rows in by_null.items()]
+    if any(sentences) and any(fit.n_parts > 1 for fit in account.fits):
         sentences.append(
             f"These tests have no margin, so they can reject a rule that is consistent to within {verdict.MARGIN}."
         )
-    tables = narrator.table_of_tests("The gain", {f"against {null}": rows for null, rows in by_null.items()})
+    tables = narrator.table_of_tests(what, {f"against {null}": rows for null, rows in by_null.items()})
     return Passage(Chapter.RULE, _TITLE, sentences, tables)
 
 
@@ -155,7 +169,8 @@ def _comparisons(narrator: Narrator) -> Iterator[str]:
     def name(row: Any) -> str:
         task = f" in {task_in_words(row.task)}" * (narrator.has_tasks and row.between != "task")
         roi = f" in {row.roi}" * (len(narrator.rois) > 1 and row.between != "roi")
-        return f"{term_name(Term.named(row.measure))}{roi}{task}, {row.first} − {row.second}"
+        term = term_name(Term.named(row.measure), gain_name(narrator.results.design))
+        return f"{term}{roi}{task}, {row.first} − {row.second}"
 
     for key, between in (("roi", "ROIs"), ("task", narrator.tasks_are), ("pair_type", "types of pair")):
         figures = narrator.see("weights_by_type") * (key == "pair_type")

@@ -39,12 +39,12 @@ LIST_SEPARATOR = "; "
 
 OF_FIT = ("task", "roi", "pair_type", "group")
 _INTERVAL = ("value", "ci_low", "ci_high")
-_LISTS = ("rules", "biases", "attention_models", "subjects_differ_in", "explanations")
+_LISTS = ("rules", "biases", "attention_models", "subjects_differ_in", "explanations", "clear_splits")
 
 WEIGHTS_CORRECTED = ResultTable("weights_corrected", (*IN_ROI, "pair_type", "term"), _INTERVAL, ("reason",))
 RULE = ResultTable("rule", (*OF_FIT, "term"), _INTERVAL, ("fit", "reason"))
 PSEUDO_VALUES = ResultTable("pseudo_values", ("subject", *OF_FIT, "term", "fit"), ("value",))
-VERDICT = ResultTable("verdict", OF_FIT, ("n",), ("verdict", "reason", "outcome", *_LISTS, "assumption"))
+VERDICT = ResultTable("verdict", OF_FIT, ("n",), ("verdict", "reason", "outcome", *_LISTS, "obstacle", "assumption"))
 RULE_REGION = ResultTable("rule_region", OF_FIT, ("corner", terms.MAX_WEIGHT, terms.MIN_WEIGHT))
 RULE_RESPONSES = ResultTable("rule_responses", (*IN_ROI, "group", "pair"), ("observed", "predicted"))
 
@@ -226,10 +226,7 @@ def _confounded_kinds(design: PairDesign, types: Sequence[str]) -> set[str]:
 
     Such a term holds the other's effect too, so it would differ between types that follow one and the same rule.
     """
-    owners = set()
-    for pair_type in types:
-        model = terms.RuleModel(design, design.pairs_by_type[pair_type])
-        owners.update(terms.Identification(model, np.ones(len(model.columns), bool)).confounded)
+    owners = {each for name in types for each in terms.confounded_owners(design, tuple(design.pairs_by_type[name]))}
     return {kinds[owner] for kinds in (terms.BIAS_OF, terms.WEIGHT_OF) for owner in owners if owner in kinds}
 
 
