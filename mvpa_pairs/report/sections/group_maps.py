@@ -9,10 +9,10 @@ from mvpa_pairs.io.results.folder import Results
 from mvpa_pairs.report.contents import Chapter, DisplayTable, Passage
 from mvpa_pairs.report.sections.parts import ReportSection, Topic
 from mvpa_pairs.report.text.narrator import Narrator
-from mvpa_pairs.report.wording import ALPHA, count, number, number_like, p_equals, p_value
 from mvpa_pairs.stats.group_maps import LARGEST_T
 from mvpa_pairs.study.analyses.gain_map import GAIN_TESTS
 from mvpa_pairs.study.analyses.group_maps import MAP_CLUSTERS, MAP_TESTS
+from mvpa_pairs.wording import ALPHA, count, number, number_like, p_equals, p_value
 
 _MOST_CLUSTERS_SHOWN = 5
 _MOST_MAPS_QUOTED = 3
