@@ -1,6 +1,7 @@
 """A study of eight subjects who average, of whom one sums, in an ROI whose less selective voxels sum too."""
 
 import re
+from dataclasses import replace
 from unittest.mock import patch
 
 import nibabel as nib
@@ -73,12 +74,15 @@ def test_a_planted_outlier_is_named_in_the_figure_and_stands_apart(results):
     assert dots[3] == pytest.approx(1, abs=0.03) and np.delete(dots, 3).min() > 1.1
     assert list(by_size.lines[0].get_xdata()) == [50, 100, 200]
     assert label_faults(figure) == []
+    without = results.tables["leave_one_out"].query("subject != @OUTLIER")
+    [topic] = SECTION.topics(replace(results, tables=results.tables | {"leave_one_out": without}))
+    assert not topic.figures[0].draw().axes[0].texts
 
 
 def test_two_sentences_give_the_range_the_largest_share_and_the_sizes(results):
     text = re.search(r"## Robustness\n\n(.*)", "".join(results_texts(results, {})))[1]
     without = [gain_of(SUBJECTS.keys() - {name}, 100) for name in SUBJECTS]
-    assert f"the gain was {min(without):.2f} to {max(without):.2f}" in text
+    assert f"{min(without):.2f} to {max(without):.2f} for the gain" in text
     gains = [gain_of(SUBJECTS, size) for size in (50, 100, 200)]
     assert text.endswith(
         "With a mean of 50, 100 and 200 voxels, the gain was {:.2f}, {:.2f} and {:.2f}.".format(*gains)

@@ -11,7 +11,7 @@ from mvpa_pairs.combination.corrected.terms import EXPLAINED, GAIN
 from mvpa_pairs.io.results.folder import Results
 from mvpa_pairs.report.contents import Chapter, Passage
 from mvpa_pairs.report.figures.drawing import ReportFigure
-from mvpa_pairs.report.figures.plots.robustness import plot_robustness
+from mvpa_pairs.report.figures.plots.robustness import OUTLIER_P, plot_robustness
 from mvpa_pairs.report.figures.term_labels import leading_biases
 from mvpa_pairs.report.sections.parts import ReportSection, Topic
 from mvpa_pairs.report.text.narrator import Narrator
@@ -19,7 +19,7 @@ from mvpa_pairs.study.analyses.robustness import BY_SIZE, LEFT_OUT, ROI_SIZES, S
 from mvpa_pairs.study.analyses.rule import RULE, VERDICT
 from mvpa_pairs.study.summary import FIT, PLACE, WHOLE, leading_rois, shown_fits
 from mvpa_pairs.tables import GROUPS, ROIS
-from mvpa_pairs.wording import count, extent, listed, number, percent
+from mvpa_pairs.wording import count, extent, in_series, listed, number, percent
 
 _MOST_FITS, _MOST_BIASES = 6, 2
 
@@ -82,9 +82,9 @@ def _topics(results: Results) -> list[Topic]:
     caption = []
     if len(shown.left_out):
         caption.append(
-            "Each dot is the result without one subject, and the subject who moves it most is named. The bars are the "
-            "subjects' shares of the pooled gain, which are larger where the singles give more signal. The dotted "
-            "line is an equal share."
+            "Each dot is the result without one subject. An orange one stands apart from the others (Grubbs's test, "
+            f"p < {OUTLIER_P}). The bars are the subjects' shares of the pooled gain, which are larger where the "
+            "singles give more signal. The dotted line is an equal share, and an orange bar is over twice that."
         )
     if len(shown.sizes):
         caption.append("The last panel gives the gain and its 95 % interval against the subjects' mean ROI size.")
@@ -101,12 +101,17 @@ def _about_subjects(shown: _Shown, figure: str) -> str:
         if len(own := rows[rows.term == term]):
             widest = _widest(own)
             name = f"the {label.lower()}" if term in (GAIN, EXPLAINED) else label
-            ranges.append(f"{name} was {extent(own.value[own.row == widest])}" + f" ({widest})" * several)
+            ranges.append(f"{extent(own.value[own.row == widest])} for {name}" + f" ({widest})" * several)
     refits = shown.left_out.drop_duplicates(["row", "subject"]).merge(shown.fits, on="row", suffixes=("", "_all"))
-    changed, top = int((refits.verdict != refits.verdict_all).sum()), shown.shares.loc[shown.shares.share.idxmax()]
-    verdict = f"the verdict changed in {changed} of {count(len(refits), 'fit')}" if changed else "no verdict changed"
-    opening = f"With one subject left out{figure}, {'where each varied most, ' * several}"
-    return f"{opening}{listed(ranges)}; {verdict}, and no subject had more than {percent(top.share)} of the weight."
+    changed = int((refits.verdict != refits.verdict_all).sum())
+    which = f"widest ranges among {count(len(shown.fits), 'fit')}" if several else "estimates"
+    clauses = [
+        f"With one subject left out{figure}, the {which} were {listed(ranges)}",
+        f"the verdict changed in {changed} of {count(len(refits), 'case')}" if changed else "no verdict changed",
+    ]
+    if len(shown.shares):
+        clauses.append(f"the largest share of the weight in one subject was {percent(shown.shares.share.max())}")
+    return f"{in_series(clauses)}."
 
 
 def _about_sizes(shown: _Shown, figure: str) -> str:

@@ -106,8 +106,12 @@ def _main_terms(fit: RuleFit) -> list[str]:
 
 
 def _main_rows(fit: RuleFit, **keys: Any) -> list[dict[str, Any]]:
-    rows = fit.terms.loc[_main_terms(fit), list(RULE.values)].reset_index()
-    return [row | keys | {"verdict": fit.verdict} for row in rows.to_dict("records")]
+    columns, main = (fit.terms[name].tolist() for name in RULE.values), _main_terms(fit)
+    return [
+        dict(zip(RULE.values, values, strict=True), term=term, verdict=fit.verdict, **keys)
+        for term, *values in zip(fit.terms.index, *columns, strict=True)
+        if term in main
+    ]
 
 
 ANALYSIS = Analysis(

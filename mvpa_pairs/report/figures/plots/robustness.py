@@ -17,7 +17,10 @@ from mvpa_pairs.report.figures.plots.grid import Grid, column_width
 from mvpa_pairs.report.figures.plots.labels import characters_in
 from mvpa_pairs.report.figures.style import BLUE, GREY, INK, VERMILION, as_label, small_pt, style
 
+OUTLIER_P = 0.01
+
 _PANEL_INCHES, _ROW_INCHES = 1.35, 1.2
+_ROUNDING = 1e-6
 _BAND = (GREY, 0.2)
 
 
@@ -41,8 +44,8 @@ def plot_robustness(
         label: (left_out[left_out.term == term].merge(table, on=["row", "term"], suffixes=("", "_all")), _without_each)
         for term, label in labels.items()
     }
-    columns["Share of the weight (%)"] = shares, _shares
-    columns["Gain by the ROI's size"] = sizes[sizes.term == GAIN], _by_size
+    columns["Share of weight (%)"] = shares, _shares
+    columns["Gain by ROI size"] = sizes[sizes.term == GAIN], _by_size
     columns = {title: column for title, column in columns.items() if len(column[0])}
     width = column_width(len(columns) * _PANEL_INCHES + 0.3)
     grid = Grid(len(rows) * len(columns), len(columns), width, _ROW_INCHES, ax)
@@ -80,22 +83,31 @@ def _without_each(ax: Axes, rows: pd.DataFrame) -> None:
     ax.margins(y=0.15)
     if lost := int(np.isnan(values).sum()):
         ax.text(0.03, 0.02, f"no value in {lost}", transform=ax.transAxes, size=small_pt(), va="bottom")
-    if lost < len(values):
-        furthest = int(np.nanargmax(np.abs(values - whole.value_all)))
-        ax.plot(furthest, values[furthest], "o", color=VERMILION, ms=3.5, mew=0)
-        _name(ax, rows, furthest, values[furthest], above=values[furthest] >= whole.value_all)
+    if (place := _apart(values)) is not None:
+        ax.plot(place, values[place], "o", color=VERMILION, ms=4, mew=0)
+        _name(ax, rows, place, values[place], above=values[place] >= whole.value_all)
+
+
+def _apart(values: np.ndarray) -> int | None:
+    """The place of the value that lies furthest from the others, if Grubbs's test calls it an outlier."""
+    from scipy.special import stdtrit
+
+    if (n := int(np.isfinite(values).sum())) < 3:
+        return None
+    place = int(np.nanargmax(np.abs(values - np.nanmean(values))))
+    others = np.delete(values, place)
+    reach = stdtrit(n - 2, 1 - OUTLIER_P / (2 * n)) * np.nanstd(others, ddof=1) * np.sqrt(n / (n - 1))
+    return place if abs(values[place] - np.nanmean(others)) > reach + _ROUNDING else None
 
 
 def _shares(ax: Axes, rows: pd.DataFrame) -> None:
     percent = 100 * rows.share.to_numpy(float)
-    largest, places = int(percent.argmax()), np.arange(len(percent))
-    is_equal = bool(np.allclose(percent, percent[0]))
-    colours = np.where((places == largest) & (not is_equal), VERMILION, BLUE)
-    ax.bar(places, percent, color=list(colours), lw=0)
-    ax.axhline(100 / len(percent), color=INK, lw=0.7, ls=":")
+    largest, equal = int(percent.argmax()), 100 / len(percent)
+    ax.bar(range(len(percent)), percent, color=list(np.where(percent > 2 * equal, VERMILION, BLUE)), lw=0)
+    ax.axhline(equal, color=INK, lw=0.7, ls=":")
     ax.set(xlim=(-1, len(rows)), xticks=[], xlabel="Subject")
     ax.margins(y=0.25)
-    if not is_equal:
+    if percent[largest] > 2 * equal:
         _name(ax, rows, largest, percent[largest], above=True)
 
 
