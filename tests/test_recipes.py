@@ -50,7 +50,7 @@ def follow(tmp_path_factory):
 
 
 def test_no_recipe_is_left_out():
-    assert set(RECIPES) == {*PROMISED, *CONTRASTS, "A network", "Planning"}
+    assert set(RECIPES) == {*PROMISED, *CONTRASTS, "A network", "A figure from arrays", "Planning"}
 
 
 @pytest.mark.parametrize("title", PROMISED)
@@ -93,6 +93,18 @@ def test_a_planned_contrast_and_its_cells_are_found_told_and_drawn(follow, title
     assert tables["planned_cells"].value.tolist() == pytest.approx(gains, abs=0.15)
     assert all(f"{abs(value):.2f}" in text for value in [test.estimate, *tables["planned_cells"].value])
     assert Path(out, "figures", "planned.pdf").exists()
+
+
+def test_arrays_become_a_figure_in_the_users_style(follow):
+    import matplotlib.pyplot as plt
+
+    follow("A figure from arrays")
+    figure = plt.gcf()
+    plt.close(figure)
+    gain, balance = (ax.lines[0] for ax in figure.axes[1:3])
+    assert [gain.get_xdata()[0], balance.get_xdata()[0]] == pytest.approx([1.1, 0.3], abs=0.05)
+    assert gain.get_color()[:3] == pytest.approx((0, 0x6B / 255, 0xA4 / 255))
+    assert b"Serif" in Path("rule.pdf").read_bytes()
 
 
 def test_the_pilot_gives_a_forecast_that_grows_with_the_study(follow):
