@@ -1,6 +1,6 @@
 """How often the group tests reject, in simulated studies of 9 subjects with the paper's design.
 
-python analyses/group_validation.py [noise] [equal] [average] [power] [tasks] [maps] [--studies N]
+python analyses/group_validation.py [noise] [equal] [average] [power] [tasks] [--studies N]
 """
 
 import argparse
@@ -18,13 +18,12 @@ from mvpa_pairs.combination.published.clusters import best_cluster_fits, rank_cl
 from mvpa_pairs.combination.published.regression import regress_pairs
 from mvpa_pairs.combination.published.synthetic import decode_synthetic
 from mvpa_pairs.decoding.roi import decode, generalize
-from mvpa_pairs.decoding.searchlight import decode_spheres, searchlight
+from mvpa_pairs.decoding.searchlight import decode_spheres
 from mvpa_pairs.decoding.splits import split_halves
 from mvpa_pairs.patterns import Patterns
 from mvpa_pairs.searchlights.spheres import Spheres
 from mvpa_pairs.simulate.paper_design import paper_design
 from mvpa_pairs.simulate.voxels import simulate_patterns
-from mvpa_pairs.stats.group_maps import group_accuracy_map
 from mvpa_pairs.study.analyses.catalogue import group_tests
 from mvpa_pairs.study.analyses.rule import (
     PSEUDO_VALUES,
@@ -149,22 +148,8 @@ def tasks(count: int = 100) -> None:
     show(f"One rule in both tasks and types of pair, {count} studies of 200 voxels at reliability .5", table)
 
 
-def smallest_map_p(number: int) -> float:
-    rng = np.random.default_rng(number)
-    subjects = (simulate_patterns(n_voxels=100, reliability=0, seed=int(seed)) for seed in rng.integers(2**31, size=9))
-    in_own_roi = (patterns.within(rng.random(100) < 0.8) for patterns in subjects)
-    images = [searchlight(patterns, DESIGN.pair_contrasts()[:3], SPLITS) for patterns in in_own_roi]
-    return np.nanmin(group_accuracy_map(images, seed=number)[1].get_fdata())
-
-
-def maps(count: int = 200) -> None:
-    rejected = pd.Series(Parallel(-1)(delayed(smallest_map_p)(number) for number in range(count))) < ALPHA
-    table = 100 * pd.Series({"any voxel with a corrected p < .05": rejected.mean(), "±": rejected.sem()})
-    show(f"Group maps of pure noise, {count} studies with ROIs that differ between subjects", table)
-
-
 def main() -> None:
-    parts = {part.__name__: part for part in (noise, equal, average, power, tasks, maps)}
+    parts = {part.__name__: part for part in (noise, equal, average, power, tasks)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
     parser.add_argument("--studies", type=int)

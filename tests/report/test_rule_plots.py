@@ -79,6 +79,13 @@ def test_each_figure_of_the_rule_takes_a_fit_as_it_is():
     assert len(report.plot_predictions(fit).axes[0].collections[-1].get_offsets()) == len(CUED.pairs)
 
 
+def test_a_fit_without_an_estimate_says_why_it_cannot_be_drawn():
+    fit = mp.fit_rule(simulated(CUED, "sum", n=5, n_voxels=40, reliability=0), CUED)
+    with pytest.raises(mp.NotEstimable) as refusal:
+        fit.plot()
+    assert fit.reason in str(refusal.value)
+
+
 def test_a_fit_shows_each_type_of_pair_and_a_types_fit_only_itself():
     design = mp.paper_design()
     fit = mp.fit_rule(simulated(design, "sum", n=5, n_voxels=60), design)

@@ -7,7 +7,7 @@ from typing import Self
 
 import pandas as pd
 
-from mvpa_pairs.combination.corrected.terms import EXPLAINED, GAIN
+from mvpa_pairs.combination.corrected.terms import EXPLAINED, GAIN, UNCORRECTED
 from mvpa_pairs.io.results.folder import Results
 from mvpa_pairs.report.contents import Chapter, Passage
 from mvpa_pairs.report.figures.drawing import ReportFigure
@@ -60,7 +60,8 @@ class _Shown:
         keys = fits[[*FIT, "row"]]
         rule = keys.merge(results[RULE].dropna(subset="value"))
         biases = list(leading_biases(rule, results.design, results[VERDICT]).items())[:_MOST_BIASES]
-        labels = {GAIN: "Gain", **dict(biases), EXPLAINED: "Share explained"}
+        gain = "Uncorrected gain" if (rule["fit"] == UNCORRECTED).any() else "Gain"
+        labels = {GAIN: gain, **dict(biases), EXPLAINED: "Share explained"}
         left_out = keys.merge(results[LEFT_OUT]).merge(rule[["row", "term"]])
         return cls(fits, rule, left_out, keys.merge(results[SHARES]), keys.merge(_with_sizes(results)), labels)
 
@@ -120,7 +121,8 @@ def _about_sizes(shown: _Shown, figure: str) -> str:
     own = rows[rows.row == (widest := _widest(rows))]
     where = f" in {widest}" * (len(shown.fits) > 1) + ", where it varied most" * (rows.row.nunique() > 1)
     sizes = listed(f"{size:,.0f}" for size in own.n_voxels)
-    return f"With a mean of {sizes} voxels{figure}, the gain was {listed(map(number, own.value))}{where}."
+    gains = f"the {shown.labels[GAIN].lower()} was {listed(map(number, own.value))}"
+    return f"With a mean of {sizes} voxels{figure}, {gains}{where}."
 
 
 def _widest(rows: pd.DataFrame) -> str:

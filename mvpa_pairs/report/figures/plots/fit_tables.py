@@ -7,6 +7,7 @@ from mvpa_pairs.combination.corrected.rule_fit import RuleFit
 from mvpa_pairs.combination.corrected.subject_weights import own_fits, own_weights
 from mvpa_pairs.combination.corrected.terms import GAIN
 from mvpa_pairs.design import ALL_PAIRS
+from mvpa_pairs.errors import NotEstimable
 from mvpa_pairs.study.analyses.rule import PSEUDO_VALUES, RULE, VERDICT, fitted_tables
 from mvpa_pairs.tables import ResultTable
 
@@ -17,6 +18,8 @@ def fit_tables(fit: RuleFit, with_types: bool = False) -> dict[ResultTable, pd.D
     Where the pairs differ in their number of parts, the types are always added, since only they have weights.
     """
     rows = fitted_tables(_by_type(fit, with_types or GAIN not in fit.terms.index), fit.design)
+    if all(own[RULE].value[own[RULE].term == GAIN].isna().all() for own in rows):
+        raise NotEstimable(f"This fit has no gain, and so no rule to draw. {fit.reason}")
     tables = [RULE, VERDICT, *[PSEUDO_VALUES] * (fit.n_subjects > 1)]
     return {table: pd.concat([own[table] for own in rows], ignore_index=True) for table in tables}
 
