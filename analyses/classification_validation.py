@@ -12,7 +12,7 @@ import pandas as pd
 
 import mvpa_pairs as mp
 
-N_SUBJECTS, N_VOXELS, N_PERMUTATIONS = 400, 100, 39
+N_SUBJECTS, N_VOXELS, N_PERMUTATIONS = 1000, 100, 39
 NAMES = list("abcdefgh")
 TRAIN, TEST = ["a", "b"], {"a": "c", "b": "d"}
 # The classes, and for each planted pattern the conditions that get it. Those of the last case do carry over.
@@ -38,8 +38,8 @@ def subject(betas, planted, rng):
 
 
 def cases(betas):
+    rng = np.random.default_rng(0)
     for (case, (train, test, planted)), classifier in product(CASES.items(), ("svm", "correlation")):
-        rng = np.random.default_rng(0)
         found = [
             mp.classify(
                 subject(betas, planted, rng), train, test, "leave-one-run-out", classifier, N_PERMUTATIONS, seed

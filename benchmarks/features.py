@@ -121,6 +121,8 @@ class Study:
 ARGUMENTS: dict[str, Callable[[Study], tuple]] = {
     "Spheres": lambda s: (s.patterns.mask_img, 5),
     "decode": lambda s: (s.patterns,),
+    "classify": lambda s: (s.patterns, s.patterns.conditions[:8]),
+    "classify_spheres": lambda s: (s.patterns, s.spheres, s.patterns.conditions[:8], None, None, "correlation"),
     "cross_decode": lambda s: (s.patterns, s.patterns, s.design.pair_contrasts()),
     "generalize": lambda s: (s.patterns, s.design),
     "permutation_test": lambda s: (s.patterns, s.few_contrasts),

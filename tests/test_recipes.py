@@ -50,7 +50,19 @@ def follow(tmp_path_factory):
 
 
 def test_no_recipe_is_left_out():
-    assert set(RECIPES) == {*PROMISED, *CONTRASTS, "A network", "A figure from arrays", "Planning"}
+    assert set(RECIPES) == {*PROMISED, *CONTRASTS, "A network", "A figure from arrays", "Eight categories", "Planning"}
+
+
+def test_haxby_goes_from_its_folder_to_a_confusion_matrix(follow, real_data):
+    Path("haxby").symlink_to(real_data / "haxby")
+    follow("Eight categories")
+    tables = mp.load_results("haxby-results").tables
+    [found] = tables["classification"].itertuples()
+    assert (found.chance, found.p) == pytest.approx((1 / 8, 1 / 201))
+    assert tables["confusions"].query("true == predicted").share.mean() == pytest.approx(found.accuracy)
+    assert found.accuracy > 0.4
+    assert f"{found.accuracy:.2f}" in Path("haxby-results/results.md").read_text(encoding="utf-8")
+    assert Path("haxby-results/figures/confusions_label-categories.png").exists()
 
 
 @pytest.mark.parametrize("title", PROMISED)
