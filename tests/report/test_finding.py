@@ -168,6 +168,7 @@ def test_groups_that_disagree_are_not_described_by_their_mean(summing, averaging
     planned = said(results_texts(results, {})[0], "in LOC (control − patient) was significantly below 0 (#,")
     assert planned == pytest.approx([-1], abs=0.15)
     assert "sub-additive" not in text
+    assert "the voxels of 12 subjects" in results_texts(results, {})[0]
 
 
 def test_groups_that_agree_are_described_together():

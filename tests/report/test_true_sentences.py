@@ -267,7 +267,7 @@ KINDS = {
 }
 MAKES_NO_CLAIM = (
     r"simulated|nothing below was measured|Holm-corrected|Figures are numbered|See Tables? \d|are plotted|"
-    r"A rule counts as consistent|[Ii]t is assumed|assumptions that are stated|Voxels pool many neurons|"
+    r"A rule counts as consistent|[Ii]t is assumed|assumptions that are stated|can also come from|"
     r"interval excluded exactly|left the rule open|gave no estimate|These data cannot show"
 )
 LACKED = {

@@ -32,6 +32,7 @@ _MOST_FITS_WEIGHED = 6
 _BALANCES = {
     terms.ASYMMETRY: "between the stronger and the weaker part",
     **{terms.BIAS_OF[owner]: f"between {owner}s" for owner in terms.OWNERS},
+    terms.BIAS_OF[terms.HEMISPHERE]: "between positions by hemisphere",
 }
 _CAUSES = {
     "the same weights in every voxel": "one rule that all voxels share",
@@ -66,7 +67,8 @@ class RuleAccount:
         self._fitting = [fit for fit in fits if fit.outcome != verdict.NO_RULE_FITS and fit.n_parts > 1]
 
     def sample(self, n_subjects: int) -> Iterator[str]:
-        if sizes := [fit.n for fit in self.fits if fit.n]:
+        by_group = grouped(self.fits, lambda fit: [(fit.task, fit.roi, fit.pairs)] * bool(fit.n))
+        if sizes := [sum(fit.n for fit in groups) for groups in by_group.values()]:
             noun = "model" if self.noise_free else "subject"
             who = f"{extent(sizes, str)} of the {n_subjects} {noun}s" if max(sizes) < n_subjects else span(sizes, noun)
             yield f"The fit used the {'noise-free ' * self.noise_free}{self._voxel}s of {who}."
@@ -133,7 +135,8 @@ class RuleAccount:
             yield f"The gain was {clause}{self._in(some)}, by {sizes}, so it is a blend of {self._voxel}s that differ."
         unnamed = {verdict.WEIGHTED, verdict.SUB_ADDITIVE}
         puzzling = [fit for fit in self._fitting if unnamed & set(fit.rules) and not set(NAMED_RULES) & set(fit.rules)]
-        left_open = grouped(puzzling, lambda fit: [tuple(_CAUSES.get(name, name) for name in fit.explanations)])
+        narrowed = [fit for fit in puzzling if len(fit.explanations) < len(verdict.EXPLANATIONS)]
+        left_open = grouped(narrowed, lambda fit: [tuple(_CAUSES.get(name, name) for name in fit.explanations)])
         clauses = [listed(names, word="or") + self._in(fits) for names, fits in left_open.items()]
         if len(clauses) > 2:
             anywhere = dict.fromkeys(name for names in left_open for name in names)
@@ -142,7 +145,9 @@ class RuleAccount:
             causes = in_series(clauses).replace("voxel", self._voxel).replace("BOLD ", "BOLD " * (not self.noise_free))
             yield f"The intermediate weights could reflect {causes}."
         if puzzling and not self.noise_free:
-            yield "Voxels pool many neurons, whose own rule may differ."
+            unsure = any(fit not in narrowed or not fit.explanations for fit in puzzling)
+            sources = "a saturating response, a mixture of voxels or " * unsure
+            yield f"Intermediate weights can also come from {sources}the pooling of neurons in a voxel."
 
     def weights(self) -> Iterator[str]:
         """Those of the roles, objects or positions, where they are few."""
@@ -162,7 +167,8 @@ class RuleAccount:
         """The clear imbalances. Where there is none, it gives what the intervals allow, and denies nothing."""
         for clause, fits, sizes in self._by_clause(self._imbalances):
             yield sentence(f"{clause}{self._in(fits)}, by {sizes}")
-        for owners, fits in grouped(self._fitting, lambda fit: [self._confounded(fit)]).items():
+        measured = [fit for fit in self._fitting if fit.pairs]
+        for owners, fits in grouped(measured, lambda fit: [self._confounded(fit)]).items():
             yield f"This design cannot tell a bias of {owners[0]} from one of {owners[1]}{self._in(fits)}."
         even = [fit for fit in self._fitting if not any(self._imbalances(fit))]
         for kinds, fits in grouped(even, lambda fit: [_bounded(fit)]).items():
@@ -224,10 +230,11 @@ class RuleAccount:
                 rois.setdefault(within, []).append("the ROI “all”" if roi == "all" else roi)
         if len(rois) > _MOST_PLACES_NAMED and not in_full:
             return f"in {len(fits)} of the {len(self.fits)} fits"
-        return listed(
-            " ".join([f"in {listed(rois[within])}"] * any(rois[within]) + [f"for {within}"] * bool(within))
-            for within in sorted(rois, key=bool)
-        )
+        clauses, last = [], [""]
+        for within in sorted(rois, key=bool):
+            clauses.append([f"in {listed(rois[within])}"] * (rois[within] != last) + [f"for {within}"] * bool(within))
+            last = rois[within]
+        return listed(map(" ".join, clauses))
 
     def _in(self, fits: Fits) -> str:
         """Nothing where the sentence holds for all that the account is about."""
@@ -313,11 +320,10 @@ class RuleAccount:
         return f"the part at position {level} weighed {more} in the right hemisphere, and the reverse in the left,"
 
     def _confounded(self, fit: FittedRule) -> tuple[str, ...]:
-        """The owner of a clear bias, and another whose bias would look the same."""
-        if not (clear := [owner for owner in fit.biases if owner in terms.OWNERS]):
-            return ()
-        owners = sorted(confounded_owners(self.design, fit.pairs), key=lambda owner: owner not in clear)
-        return tuple(owners[:2]) if len(owners) > 1 and owners[0] in clear else ()
+        """Two owners whose biases are one estimate, with that of a clear bias first."""
+        measured = {term.kind for term in fit.terms}
+        owners = [owner for owner in confounded_owners(self.design, fit.pairs) if terms.BIAS_OF[owner] in measured]
+        return tuple(sorted(owners, key=lambda owner: owner not in fit.biases)[:2]) if len(owners) > 1 else ()
 
 
 def _amounts(readings: Sequence[Reading], shown: Callable[[float], str] = number, in_full: bool = True) -> str:
