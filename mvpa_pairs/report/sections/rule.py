@@ -6,6 +6,7 @@ from functools import partial
 import pandas as pd
 
 from mvpa_pairs.combination.corrected import verdict
+from mvpa_pairs.combination.corrected.fitted_rule import gain_name
 from mvpa_pairs.combination.corrected.terms import ASYMMETRY, EXPLAINED
 from mvpa_pairs.design import ALL_PAIRS
 from mvpa_pairs.io.results.folder import Results
@@ -14,6 +15,7 @@ from mvpa_pairs.report.figures.drawing import ReportFigure
 from mvpa_pairs.report.figures.plots import plane, rule_terms
 from mvpa_pairs.report.figures.plots.scatters import plot_predictions
 from mvpa_pairs.report.sections.parts import SUMMARY_ROWS, ReportSection, Topic, figures_of, response_unit
+from mvpa_pairs.report.text.fitted_rules import is_noise_free
 from mvpa_pairs.report.text.rule_methods import rule_facts
 from mvpa_pairs.report.text.rule_passages import rule_passages
 from mvpa_pairs.study.analyses import rule as analysis
@@ -89,7 +91,7 @@ def _figures(results: Results, main: pd.DataFrame, shown: pd.DataFrame) -> dict[
     curved = rule.merge(rule.loc[rule.term == ASYMMETRY, ["task", "roi"]])
     weights = of_everything(results[analysis.PSEUDO_VALUES]) if subjects else curved
     has_fit = bool((every.dropna(subset="value").term == EXPLAINED).any())
-    title = f"Gain, balance and {'fit' if has_fit else 'weights'}"
+    title = f"{gain_name(design).capitalize()}, balance and {'fit' if has_fit else 'weights'}"
     per_page = rule_terms.panels_per_page(rule, design)
     return {
         "gain": [
@@ -105,14 +107,14 @@ def _figures(results: Results, main: pd.DataFrame, shown: pd.DataFrame) -> dict[
             ),
         ],
         "balance": [
-            *show(rule_terms.plot_biases, rule, "Biases", _BIASES, per_page=per_page, design=design, **subjects),
+            *show(rule_terms.plot_biases, every, "Biases", _BIASES, per_page=per_page, design=design, **subjects),
             *show(
-                rule_terms.plot_named_weights, rule, "Weights", _WEIGHTS, name="weights", per_page=per_page, **subjects
+                rule_terms.plot_named_weights, every, "Weights", _WEIGHTS, name="weights", per_page=per_page, **subjects
             ),
-            *show(rule_terms.plot_attention, rule, "Models of attention", _ATTENTION, **in_rows),
+            *show(rule_terms.plot_attention, every, "Models of attention", _ATTENTION, **in_rows),
         ],
         "fit": [
-            *show(rule_terms.plot_rule_fits, rule, "Each rule against the noise ceiling", _FITS),
+            *show(rule_terms.plot_rule_fits, every, "Each rule against the noise ceiling", _FITS),
             *show(
                 plot_predictions,
                 of_all_subjects(results[analysis.RULE_RESPONSES]),
@@ -132,11 +134,14 @@ def _figures(results: Results, main: pd.DataFrame, shown: pd.DataFrame) -> dict[
 
 
 def _about_summary(results: Results, fits: pd.DataFrame, has_fit: bool) -> str:
-    caption = "Lines are 95 % intervals. The verdict on the right names the rules that the data allow."
+    is_exact = is_noise_free(results) and len(results.subjects) == 1
+    caption = "Lines are 95 % intervals. " * (not is_exact)
+    caption += "The verdict on the right names the rules that the data allow."
     if (fits.pair_type != ALL_PAIRS).any():
         caption += " Where the types of pair differ, each has a row of its own."
     if has_fit:
-        caption += " Fit is the share of what repeats in the responses to pairs that the rule explains."
+        variance = "the variance" if is_noise_free(results) else "what repeats"
+        caption += f" Fit is the share of {variance} in the responses to pairs that the rule explains."
     return caption + _POINTS * (len(results.subjects) > 1)
 
 

@@ -123,12 +123,9 @@ def _between_subjects(results: Results) -> Iterator[str]:
     for family, verb in ((BETWEEN_GROUPS, "differed between groups"), (WITH_COVARIATES, "varied with ")):
         rows = stats[(stats.family == family.format(rule_analysis.MEASURE)) & (stats.p_corrected < ALPHA)]
         for covariate, own in rows.groupby(rows.covariate.fillna(""), sort=False):
-            first, *others = own.term.unique()
+            first = own.term.iloc[0]
             where = listed(own.roi[own.term == first].unique(), most=2)
-            further = f", and so did {count(len(others), 'other term')} there or elsewhere" * bool(others)
-            clauses.append(
-                f"{term_name(Term.named(first), gain_name(results.design))} {verb}{covariate} in {where}{further}"
-            )
+            clauses.append(f"{term_name(Term.named(first), gain_name(results.design))} {verb}{covariate} in {where}")
     if clauses:
         yield f"In exploratory tests, {'; '.join(clauses)}."
     elif (rule_differences(results).between == "group").any():

@@ -27,6 +27,7 @@ from mvpa_pairs.tables import ONLY_TASK
 
 _PLACE = ["roi", "task", "pair_type", "group"]
 _ESTIMATE = {"": Mark(BLUE)}
+_SUMMING_TO_ONE = ("average or max or min or weighted", "weights sum to about 1")
 _PSEUDO_VALUES, _OWN_ESTIMATES = "subjects' pseudo-values", "subjects' own estimates"
 _BALANCE_MARKS = (Mark(GREEN, "D"), Mark(VERMILION, "^"), Mark(PURPLE, "v"), Mark(SKY, "p"), Mark(GREY, "h"))
 _PART_MARKS = (Mark(INK, "o"), Mark(ORANGE, "o"), Mark(GREY, "s"))
@@ -171,7 +172,8 @@ def plot_summary(
     elif weights := _leading_weights(fitted.known):
         panels.append(fitted.by_place("Weights", "Weight of the part", weights, **_WEIGHT_SCALE))
         marks |= dict(zip(weights.values(), _PART_MARKS, strict=False))
-    return draw_intervals(panels, marks, ax, fitted.remarks(verdicts, "verdict"), fitted.rows, points=points)
+    remarks = {row: text.replace(*_SUMMING_TO_ONE) for row, text in (fitted.remarks(verdicts, "verdict") or {}).items()}
+    return draw_intervals(panels, marks, ax, remarks, fitted.rows, points=points)
 
 
 @style()
