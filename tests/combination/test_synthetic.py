@@ -74,6 +74,19 @@ def test_every_kind_of_training_equals_scikit_learn(shown):
     np.testing.assert_allclose(table["accuracy"], expected)
 
 
+def test_the_correlation_classifier_equals_a_plain_loop_after_each_training():
+    patterns = simulate_patterns(DESIGN, "weighted", shown=TOGETHER, n_voxels=25, reliability=0.4)
+    splits = splits_for(TOGETHER, 4)
+    table = decode_synthetic(patterns, DESIGN, splits, weights=np.tile([0.9, 0.2], (4, 1)), classifier="correlation")
+    shares = {"average": (0.5, 0.5), "max": (1, 0), "min": (0, 1), "weighted": (0.9, 0.2)}
+    for row in table.query("training != 'actual'").itertuples():
+        parts = [np.sort(patterns.select(DESIGN.pairs[pair]).values, axis=1) for pair in (row.a, row.b)]
+        built = np.einsum("k,prkv->rpv", shares[row.training][::-1], parts)
+        actual = patterns.select([row.a, row.b]).values
+        r = [np.corrcoef(built[split].mean(axis=0), actual[~split].mean(axis=0))[:2, 2:] for split in splits]
+        assert row.accuracy == pytest.approx(np.mean(np.argmax(r, axis=1) == [0, 1]))
+
+
 @pytest.mark.parametrize("patterns_per_group", [12, 384])
 def test_weighted_training_with_gaps_equals_scikit_learn_in_any_groups(monkeypatch, patterns_per_group):
     monkeypatch.setattr(batches, "_PATTERNS_PER_GROUP", patterns_per_group)

@@ -15,7 +15,7 @@ from mvpa_pairs.study.analyses.decoding import tested_on_averages
 _METHODS = """
 ## Synthetic patterns
 
-Synthetic pairs were built from their two singles in each run and voxel, before standardising, as their average, max and
+Synthetic pairs were built from their two singles in each run and voxel, before any scaling, as their average, max and
 min
 ({{ cite("MacEvoy & Epstein, 2009", "Baeck et al., 2013") }}).
 {% if (tables.synthetic.training == "weighted").any() %}
@@ -26,7 +26,8 @@ the pairs of the training runs and the singles of the test runs.
 {% endif %}
 The classifier was trained on the synthetic patterns of each split's training runs, and tested on the actual pairs of
 its test runs.
-Standardising makes the sum and the average the same in this test. The rules also differ in how much noise they pass
+The classifier ignores scale, so the sum and the average are the same in this test.
+The rules also differ in how much noise they pass
 on, so no conclusion about the rule was drawn from it.
 {% if design.pair_types %}
 Types of pair were compared on the kinds of contrast that both had.
@@ -38,8 +39,8 @@ def _topics(results: Results) -> list[Topic]:
     show = partial(figures_of, results)
     design = results.design
     synthetic = (
-        "The classifier is trained on pairs built from their singles, and tested on the actual pairs. Patterns are "
-        "standardised, which makes the sum and the average the same here. "
+        "The classifier is trained on pairs built from their singles, and tested on the actual pairs. It ignores "
+        "scale, which makes the sum and the average the same here. "
         "This cannot rank the rules: the max of two noisy patterns has a better signal-to-noise ratio than their mean, "
         "so it can win where it is not the true rule."
     )
