@@ -1,6 +1,6 @@
 """Check the forecasts of `power` against independent studies in real noise.
 
-python analyses/power_validation.py [forecasts | seeds | recovery] [--cases NAME ...] [--seed N]
+python analyses/power_validation.py [forecasts | recovery] [--cases NAME ...] [--seed N]
 
 Each case draws pilots of 8 subjects from `real_noise`, forecasts studies with half, as many and twice their runs, and
 compares that with studies of subjects that `real_noise` then makes with the same noise in one run. Those are judged by
@@ -61,7 +61,6 @@ CASES = {
 """The reliabilities are low on purpose, since a forecast of 100 % is easy to get right."""
 DEFAULTS = {
     "forecasts": (list(CASES), 200),
-    "seeds": (["five, sum", "cued, role bias of .1", "triples, average"], 200),
     "recovery": (["five, sum"], None),
 }
 """Each check's cases, and its number of simulated subjects."""
@@ -137,26 +136,9 @@ def check_forecasts(options: argparse.Namespace) -> None:
             rows.append((100 * pd.DataFrame(found)).assign(case=name, runs=runs))
         print(name, pd.concat(rows[-options.pilots :]).groupby("runs").mean(numeric_only=True).round(), flush=True)
     by_case = pd.concat(rows).drop(columns="runs").groupby("case", sort=False).mean()
-    print("Means over pilots and numbers of runs, in %:", by_case.round(), by_case.mean().round(1), sep="\n")
-
-
-def check_seeds(options: argparse.Namespace) -> None:
-    """How often an interval holds the mean of the other seeds, and how often two seeds' intervals overlap."""
-    covered, overlapping = [], []
-    for name in options.cases:
-        case = CASES[name]
-        pilot = subjects_of(case, N_PILOT, case.n_runs, options.seed)
-        sizes = {"subjects": [10, 16, 24], "runs": case.n_runs, "n_simulated": options.simulated}
-        columns = [case.outcome + end for end in ("", "_low", "_high")]
-        share, low, high = np.array([forecast(case, pilot, seed=seed, **sizes)[columns] for seed in range(6)]).T
-        others = (share.sum(axis=1, keepdims=True) - share) / 5
-        covered.extend(((low <= others) & (others <= high)).ravel())
-        overlapping.extend(
-            each for a, b in combinations(range(6), 2) for each in (low[:, a] <= high[:, b]) & (low[:, b] <= high[:, a])
-        )
-        print(f"{name}: mean {share.mean(axis=1).round(2)}, SD {share.std(axis=1, ddof=1).round(3)},", end=" ")
-        print(f"half-width {((high - low).mean(axis=1) / 2).round(3)}", flush=True)
-    print(f"Covered: {sum(covered)} of {len(covered)}. Overlapping: {sum(overlapping)} of {len(overlapping)}.")
+    print(
+        "Means over pilots and numbers of runs, in %:", by_case.round().to_string(), by_case.mean().round(1), sep="\n"
+    )
 
 
 def check_recovery(options: argparse.Namespace) -> None:
@@ -172,7 +154,7 @@ def check_recovery(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    checks = {"forecasts": check_forecasts, "seeds": check_seeds, "recovery": check_recovery}
+    checks = {"forecasts": check_forecasts, "recovery": check_recovery}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("check", nargs="?", choices=checks, default="forecasts")
     parser.add_argument("--cases", nargs="+", choices=CASES)
