@@ -259,7 +259,7 @@ KINDS = {
         r"The intermediate weights could reflect (?P<open>.*)",
         each(lambda f, t: t.offset or "all voxels share" in f["open"]),
     ),
-    "lower bound": (r"the offset is positive, so the gain may be too low", each(lambda found, truth: truth.offset)),
+    "lower bound": (r"suggest that the gain may be too low", each(lambda found, truth: truth.offset)),
     "no fit": (r"no rule fitted", each(lambda found, truth: truth.misfit)),
     # Neither was planted anywhere.
     "subjects differ": (r"Subjects differed in", only_in()),

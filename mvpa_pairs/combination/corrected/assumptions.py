@@ -41,7 +41,7 @@ def assumptions(pooled: Pooled) -> Iterator[str]:
         yield "It is assumed that the singles' runs and the pairs' are in register."
     if pooled.is_lower_bound:
         yield (
-            "The voxels' mean responses give a higher gain and the offset is positive, so the gain may be too low, "
+            "The voxels' mean responses suggest that the gain may be too low, "
             "as it is when the response saturates or the voxels were chosen on these runs."
         )
     if pooled.orders_are_related:
