@@ -9,7 +9,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import lru_cache, partial
 from importlib import import_module
 from numbers import Integral
@@ -172,7 +172,8 @@ def even_shares(items: Sequence[Item], n_shares: int) -> list[Sequence[Item]]:
 
 def one_blas_thread() -> AbstractContextManager[Any]:
     """BLAS sums in another order with more threads, and would take cores that are shared out already."""
-    return _thread_pools(len(sys.modules)).limit(limits=1)
+    pools = _thread_pools(len(sys.modules))
+    return nullcontext() if all(pool.num_threads == 1 for pool in pools.lib_controllers) else pools.limit(limits=1)
 
 
 @lru_cache(maxsize=1)

@@ -298,9 +298,11 @@ class PairDesign:
         Returns
         -------
         PairDesign
-            A new design.
+            A new design, or this one if nothing is dropped.
         """
         kept = set(conditions)
+        if kept.issuperset(self.conditions):
+            return self
         pairs = {name: self._declared[name] for name, parts in self.pairs.items() if kept.issuperset([name, *parts])}
         factors, pair_types = (
             {name: left for name, members in groups.items() if (left := [pair for pair in members if pair in pairs])}

@@ -1,6 +1,6 @@
 """How a results table is declared, and the tables that belong to no one analysis."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -11,7 +11,9 @@ FORMAT_VERSION = 3
 IN_ROI = ("subject", "task", "roi")
 IN_TASK = ("subject", "task")
 
-Rows: TypeAlias = pd.DataFrame | list[dict[str, Any]]
+Columns: TypeAlias = Mapping[str, Any]
+"""Lists or arrays of one length, by name. To make a DataFrame of them can take longer than to analyse a parcel."""
+Rows: TypeAlias = pd.DataFrame | Columns | list[dict[str, Any]]
 Tables = Mapping[str, pd.DataFrame]
 """A study's tables, by the stems of their files."""
 
@@ -58,11 +60,19 @@ class ResultTable:
         return table
 
 
-def join_labelled(parts: Sequence[tuple[dict[str, str], pd.DataFrame]]) -> pd.DataFrame:
-    """One table from many, each with labels that become columns. To label each one apart takes far longer."""
-    labels, tables = zip(*parts, strict=True)
-    repeated = pd.DataFrame(labels).iloc[np.repeat(np.arange(len(tables)), list(map(len, tables)))]
-    return pd.concat(tables, ignore_index=True).assign(**repeated.reset_index(drop=True))
+def join_labelled(parts: Iterable[tuple[str, Rows]], key: str) -> Columns:
+    """One table from many, whose labels go into the column `key`. A column that a part lacks is NaN in its rows."""
+    joined: dict[str, list[Any]] = {key: []}
+    for label, rows in parts:
+        if isinstance(rows, list):
+            rows = {name: [row.get(name, np.nan) for row in rows] for row in rows for name in row}
+        n_before, n_rows = len(joined[key]), 0
+        for name, column in rows.items():
+            values, n_rows = joined.setdefault(str(name), []), len(column)
+            values += [np.nan] * (n_before - len(values))
+            values += column.tolist() if hasattr(column, "tolist") else column
+        joined[key] += [label] * n_rows
+    return {name: values + [np.nan] * (len(joined[key]) - len(values)) for name, values in joined.items()}
 
 
 ROIS = ResultTable("rois", IN_ROI, ("n_voxels", "n_outside_view", "n_outside_brain", "n_without_data", "n_wild"))

@@ -73,8 +73,8 @@ class VoxelBlock:
         return np.concatenate([singles, singles * self._patterns.space.hemispheres[self.voxels]], axis=-2)
 
     @cached_property
-    def _residuals(self) -> list[np.ndarray]:
-        """Of the singles and of the pairs, as [set, row, voxel]. The two may be from different runs."""
+    def _residuals(self) -> tuple[np.ndarray, int]:
+        """[set, row, voxel], and how many of the first rows are the singles'. The pairs' may be from other runs."""
         sets, room = self.sets, _MOST_RESIDUALS // len(self.runs.columns)
         rows = [[residual_rows(each, sets.training)] for each in self._own_few(self._own, sets.n_training - 1)]
         for fold in self.runs.folds if len(self.runs.folds) > 1 else ():
@@ -83,7 +83,7 @@ class VoxelBlock:
             for own, each in zip(rows, self.responses(self._patterns, parts), strict=True) if len(parts) > 1 else ():
                 within = residual_rows(each / np.sqrt(len(parts)), np.ones((1, len(parts))))
                 own.append(np.broadcast_to(within, (len(sets.twos), *within.shape[1:])))
-        return [np.concatenate(own, axis=1) for own in rows]
+        return np.concatenate(rows[0] + rows[1], axis=1), sum(each.shape[1] for each in rows[0])
 
     @staticmethod
     def _own_few(responses: list[np.ndarray], rows_each: int) -> list[np.ndarray]:
@@ -95,12 +95,13 @@ class VoxelBlock:
         series = self._patterns.scan.noise if len(self.singles) > 1 else None
         series = None if series is None else series[:, self.voxels]
         pattern = self.training.mean(axis=1) if len(self.singles) > 1 else 0 * self.training[:, 0]
-        return FoldNoise(np.concatenate(self._residuals, axis=1), series, pattern)
+        return FoldNoise(self._residuals[0], series, pattern)
 
     @cached_property
     def variance(self) -> np.ndarray:
         """[set, voxel]: of the noise in one fold's singles."""
-        rows, shape = self._residuals[0], self.noise.variance
+        (rows, n_of_singles), shape = self._residuals, self.noise.variance
+        rows = rows[:, :n_of_singles]
         if not rows.size:
             # One training run cannot show its own noise. So few numbers can come from all folds without harm.
             rows = residual_rows(self.singles, np.ones((1, len(self.singles))))

@@ -32,6 +32,9 @@ GAIN_MARGIN = 0.1
 """How far beyond a rule's gain a map is tested. Products of noise are skewed, and sign flips take them for symmetric:
 with no margin, one study of a true average in ten had a cluster above it."""
 
+EquationsOf = Callable[[Patterns, PairDesign, Spheres], np.ndarray]
+"""`sphere_equations`, or a function that remembers them."""
+
 _RIDGE = 1e-7
 
 
@@ -242,14 +245,14 @@ def pool_spheres(spaces: Sequence[Space], read: Callable[[int], np.ndarray]) -> 
     return PooledSpheres(union.subset(shared), known, half_width, residuals + gain * signals, signals)
 
 
-def own_sphere_weights(patterns: Patterns, design: PairDesign, spheres: Spheres) -> np.ndarray:
+def own_sphere_weights(patterns: Patterns, design: PairDesign, spheres: Spheres, equations_of: EquationsOf) -> np.ndarray:
     """[sphere, part]: what one subject's own rule weighs each part of each pair. NaN where the singles are too weak."""
     model = rule_model(design, tuple(design.pairs))
     runs = RunFolds(patterns, model.singles, model.pairs)
     known = _identified(model)
     if len(runs.folds) < FEWEST_TO_HOLD_OUT_TWO or _obstacle(patterns, runs, known):
         return np.full((len(spheres), len(model.parts)), np.nan)
-    equations = sphere_equations(patterns, design, spheres).reshape(len(spheres), len(known.basis.T), -1)
+    equations = equations_of(patterns, design, spheres).reshape(len(spheres), len(known.basis.T), -1)
     coefficients = (_inverse(equations[..., :-1]) @ equations[..., -1:])[..., 0] @ known.basis.T
     folds = mean_of_folds(patterns.values, runs.columns, runs.used, runs.folds)[:, : len(model.singles)]
     folds -= folds.mean(axis=1, keepdims=True)

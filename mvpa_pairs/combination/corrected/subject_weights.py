@@ -1,6 +1,7 @@
 """Each subject's own corrected weights."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -93,6 +94,7 @@ def own_fits(by_type: Mapping[str, Moments], design: PairDesign) -> dict[str, Po
     return {name: pool([moments], design, for_verdict=False) for name, moments in by_type.items()}
 
 
+@lru_cache(maxsize=32)
 def fitted_together(design: PairDesign) -> list[PairDesign]:
     """The pairs that share their corrected weights: each alone if they are few, and else those of a type."""
     sets = [[pair] for pair in design.pairs]

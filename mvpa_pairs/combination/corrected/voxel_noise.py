@@ -6,7 +6,7 @@ The differences between the runs within one fold, and the GLM's residuals, may c
 the same when that fold's noise changes its sign, so they cannot tell which way it points.
 """
 
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -44,7 +44,7 @@ class FoldNoise:
     def whiten(self, values: np.ndarray) -> np.ndarray:
         """Multiply `values[set, ..., voxel]` by each set's inverse covariance."""
         rows = values.reshape(len(values), -1, values.shape[-1]).astype(np.float32, copy=False)
-        whitened = self._by_base(rows)
+        whitened = self._by_base(rows, slice(None))
         whitened -= rows @ self._shared.mT @ self._shared
         return (whitened / self._typical[:, None]).reshape(values.shape)
 
@@ -71,9 +71,9 @@ class FoldNoise:
         covariance[np.diag_indices_from(covariance)] += _RIDGE_WITH_SERIES * relative[0]
         return inv(covariance, assume_a="pos", check_finite=False)
 
-    def _by_base(self, rows: np.ndarray) -> np.ndarray:
+    def _by_base(self, rows: np.ndarray, sets: int | slice) -> np.ndarray:
         if self._series is None:
-            return rows * self._base
+            return rows * self._base[sets]
         return (rows.reshape(-1, rows.shape[-1]) @ self._base).reshape(rows.shape)
 
     @cached_property
@@ -82,17 +82,23 @@ class FoldNoise:
 
         Any whitener gives valid instruments, so single precision does no harm.
         """
-        from scipy.linalg.lapack import spotrf, strtri
+        from scipy.linalg.blas import strsm
+        from scipy.linalg.lapack import spotrf
 
-        share = 1 if self._series is None else 1 - _SHARE_OF_SERIES
-        scale = np.sqrt(share / max(self._rows.shape[1], 1) / self._typical[:, None])
-        rows = np.multiply(self._rows, scale, dtype=np.float32)
+        (n_sets, n_rows, n_voxels), share = self._rows.shape, 1 if self._series is None else 1 - _SHARE_OF_SERIES
+        scales = np.sqrt(share / max(n_rows, 1) / self._typical).astype(np.float32)
+        shared = np.empty((n_sets, n_rows + (self._pattern is not None), n_voxels), np.float32)
         if self._pattern is not None:
             size = np.sqrt(np.mean(self._pattern**2 / self._relative, axis=1, keepdims=True) + LEAST_NOISE)
-            rows = np.concatenate([rows, (self._pattern / size)[:, None]], axis=1, dtype=np.float32)
-        scaled = self._by_base(rows)
-        grams = scaled @ rows.mT + np.eye(rows.shape[1], dtype=np.float32)
-        return np.array([strtri(spotrf(gram, lower=True)[0], lower=True)[0] for gram in grams]) @ scaled
+            shared[:, -1] = self._pattern / size
+        identity = np.eye(shared.shape[1], dtype=np.float32)
+        # One set's arrays fit in the processor's cache, and transposed they are in the order that LAPACK wants.
+        for place, rows in enumerate(shared):
+            np.multiply(self._rows[place], scales[place], out=rows[:n_rows])
+            scaled = self._by_base(rows, place)
+            factor = spotrf((scaled @ rows.T + identity).T, overwrite_a=True, clean=False)[0]
+            rows[:] = strsm(1, factor, scaled.T, side=1, overwrite_b=True).T
+        return shared
 
 
 def _typical_and_relative(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -104,14 +110,19 @@ def _typical_and_relative(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return typical, (squares / typical + _PRIOR_DEGREES) / (degrees + _PRIOR_DEGREES) + _QUIET_VOXEL_FLOOR
 
 
+@cache
+def _helmert(n: int) -> np.ndarray:
+    from scipy.linalg import helmert
+
+    return helmert(n)
+
+
 def residual_rows(responses: np.ndarray, among: np.ndarray) -> np.ndarray:
     """[set, row, voxel]: independent draws of the noise in `responses[fold, condition, voxel]`.
 
     They are what is left in the folds `among[set, fold]` without each condition's mean and each fold's baseline.
     """
-    from scipy.linalg import helmert
-
     n_folds, n_conditions, n_voxels = responses.shape
-    contrasts = helmert(np.count_nonzero(among[0])) @ np.eye(n_folds)[np.nonzero(among)[1].reshape(len(among), -1)]
-    by_fold = (helmert(n_conditions) @ responses).reshape(n_folds, -1).astype(np.float32)
+    contrasts = _helmert(np.count_nonzero(among[0])) @ np.eye(n_folds)[np.nonzero(among)[1].reshape(len(among), -1)]
+    by_fold = (_helmert(n_conditions) @ responses).reshape(n_folds, -1).astype(np.float32)
     return (contrasts.reshape(-1, n_folds).astype(np.float32) @ by_fold).reshape(len(among), -1, n_voxels)

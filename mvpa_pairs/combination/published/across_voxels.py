@@ -6,14 +6,13 @@ Beside each stands the weight that the subject's own rule, corrected for noise, 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from mvpa_pairs.combination.corrected.moments import measure_moments
-from mvpa_pairs.combination.corrected.sphere_gains import own_sphere_weights
+from mvpa_pairs.combination.corrected.sphere_gains import EquationsOf, own_sphere_weights, sphere_equations
 from mvpa_pairs.combination.corrected.subject_weights import fitted_together, own_fits, own_part_weights
 from mvpa_pairs.combination.published.regression import pair_places
 from mvpa_pairs.compute import one_blas_thread
@@ -21,6 +20,7 @@ from mvpa_pairs.design import PairDesign, Part, ordinal
 from mvpa_pairs.errors import InputError, require_type
 from mvpa_pairs.patterns import Patterns
 from mvpa_pairs.searchlights.sphere_blocks import sphere_blocks
+from mvpa_pairs.tables import Columns
 
 if TYPE_CHECKING:
     from mvpa_pairs.searchlights.spheres import Spheres
@@ -72,11 +72,11 @@ def regress_across_voxels(patterns: Patterns, design: PairDesign) -> pd.DataFram
     with one_blas_thread():
         fits = own_fits(measure_moments(patterns, design, by_type=True), design)
         corrected = own_part_weights(patterns, design, fits)
-    return weights_beside(corrected, patterns, design)
+    return pd.DataFrame(weights_beside(corrected, patterns, design))
 
 
-def weights_beside(corrected: Mapping[str, list[float]], patterns: Patterns, design: PairDesign) -> pd.DataFrame:
-    """The table of `regress_across_voxels`, given the `own_part_weights`."""
+def weights_beside(corrected: Mapping[str, list[float]], patterns: Patterns, design: PairDesign) -> Columns:
+    """The columns of `regress_across_voxels`, given the `own_part_weights`."""
     fits = _fit_pairs(patterns.mean_over_runs(), pair_places(patterns, design), lambda values: values.sum(axis=0)[None])
     rows = [
         dict(
@@ -85,7 +85,7 @@ def weights_beside(corrected: Mapping[str, list[float]], patterns: Patterns, des
         for (pair, singles), fit in zip(design.pairs.items(), fits, strict=True)
     ]
     columns = {term: [row.get(term, np.nan) for row in rows] for term in _terms(max(map(len, design.pairs.values())))}
-    return pd.DataFrame({"pair": list(design.pairs)} | columns)
+    return {"pair": list(design.pairs), **columns}
 
 
 def weights_by_part(weights: pd.DataFrame, design: PairDesign) -> pd.DataFrame:
@@ -116,16 +116,21 @@ def weights_by_part(weights: pd.DataFrame, design: PairDesign) -> pd.DataFrame:
     require_type(design, PairDesign)
     if unknown := sorted(set(weights["pair"]) - set(design.pairs)):
         raise InputError(f"The weights are of {unknown[0]!r}, which is not a pair of the design.")
+    return pd.DataFrame(columns_by_part(dict(weights), design))
+
+
+def columns_by_part(weights: Columns, design: PairDesign) -> Columns:
+    """The columns of `weights_by_part`."""
     most_parts = max(map(len, design.pairs.values()), default=2)
     terms = _terms(most_parts)
     parts = {pair: design.parts(pair) for pair in set(weights["pair"])}
     listed = [(row, slot, part) for row, pair in enumerate(weights["pair"]) for slot, part in enumerate(parts[pair])]
     rows, slots = (np.array([each[place] for each in listed], int) for place in (0, 1))
-    values = weights.reindex(columns=terms).to_numpy(float)
-    table = {column: weights[column].to_numpy()[rows] for column in weights if column not in terms}
+    values = np.array([weights.get(term, [np.nan] * len(weights["pair"])) for term in terms], float).T
+    table: dict[str, Any] = {name: np.asarray(column)[rows] for name, column in weights.items() if name not in terms}
     table |= {field: [getattr(part, field) or "" for *_, part in listed] for field in Part._fields}
     published, r2, corrected = values[rows, slots], values[rows, most_parts], values[rows, most_parts + 1 + slots]
-    return pd.DataFrame(table | dict(zip(PART_VALUES, (published, corrected, r2), strict=True)))
+    return table | dict(zip(PART_VALUES, (published, corrected, r2), strict=True))
 
 
 def constituent_maps(patterns: Patterns, design: PairDesign, spheres: Spheres) -> pd.DataFrame:
@@ -156,6 +161,17 @@ def constituent_maps(patterns: Patterns, design: PairDesign, spheres: Spheres) -
     require_type(patterns, Patterns)
     require_type(design, PairDesign)
     spheres.require_over(patterns.n_voxels)
+    maps, columns = weights_in_spheres(patterns, design, spheres, sphere_equations)
+    return pd.DataFrame(maps, columns=pd.MultiIndex.from_tuples(columns, names=["pair", "term"]), copy=False)
+
+
+def weights_in_spheres(
+    patterns: Patterns, design: PairDesign, spheres: Spheres, equations_of: EquationsOf
+) -> tuple[np.ndarray, list[tuple[str, str]]]:
+    """The values [sphere, column] of `constituent_maps`, and each column's pair and term.
+
+    `equations_of` is asked only for the whole design, whose equations the map of the gain needs too.
+    """
     columns = [(pair, term) for pair, singles in design.pairs.items() for term in _terms(len(singles))]
     places, means = pair_places(patterns, design), patterns.mean_over_runs()
     maps, is_corrected = np.empty((len(spheres), len(columns))), np.array([CORRECTED in term for _, term in columns])
@@ -164,15 +180,9 @@ def constituent_maps(patterns: Patterns, design: PairDesign, spheres: Spheres) -
         maps[np.ix_(block.centres, ~is_corrected)] = np.hstack(fits)
     for some in fitted_together(design):
         maps[:, is_corrected & [pair in some.pairs for pair, _ in columns]] = own_sphere_weights(
-            patterns, some, spheres
+            patterns, some, spheres, equations_of if some is design else sphere_equations
         )
-    return pd.DataFrame(maps, columns=_labelled(tuple(columns)).copy(), copy=False)
-
-
-@lru_cache(maxsize=4)
-def _labelled(columns: tuple[tuple[str, str], ...]) -> pd.MultiIndex:
-    """Making these takes longer than fitting a small parcel."""
-    return pd.MultiIndex.from_tuples(columns, names=["pair", "term"])
+    return maps, columns
 
 
 def _terms(n_parts: int) -> list[str]:

@@ -18,7 +18,6 @@ from mvpa_pairs.decoding.splits import Splits, splits_of_test_runs
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.errors import InputError, NotEstimable
 from mvpa_pairs.patterns import Patterns
-from mvpa_pairs.searchlights.spheres import Spheres
 from mvpa_pairs.stats.comparisons import Question, between_rois, between_tasks, side_differences
 from mvpa_pairs.stats.inference import against
 from mvpa_pairs.stats.scores import mean_by
@@ -165,7 +164,7 @@ def _search(
     radius_mm: float,
 ) -> None:
     with step.unless_too_few(f"classification map {name}"):
-        spheres, splits = Spheres(patterns.space, radius_mm), _splits(patterns, train, test, decoding)
+        spheres, splits = step.spheres(radius_mm), _splits(patterns, train, test, decoding)
         step.save_map(
             require_scores(classify_spheres(patterns, spheres, train, test, splits, decoding.classifier, step.n_jobs)),
             MAPS.subject,

@@ -1,19 +1,20 @@
 """A weight for each constituent of a pair, in each ROI and in every sphere."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import combinations
 
+from mvpa_pairs.combination.corrected.sphere_gains import sphere_equations
 from mvpa_pairs.combination.corrected.subject_weights import MOST_PAIRS_APART
 from mvpa_pairs.combination.published.across_voxels import (
     PART_VALUES,
-    constituent_maps,
+    columns_by_part,
     weights_beside,
-    weights_by_part,
+    weights_in_spheres,
 )
 from mvpa_pairs.combination.published.regression import unfitted_models
 from mvpa_pairs.design import PairDesign, Part
 from mvpa_pairs.patterns import Patterns
-from mvpa_pairs.searchlights.spheres import Spheres
 from mvpa_pairs.stats.comparisons import Question
 from mvpa_pairs.stats.inference import ONE_SAMPLE, GroupEffect, difference
 from mvpa_pairs.stats.scores import mean_by, unless_in_a_minority
@@ -39,14 +40,15 @@ def _in_roi(roi: Roi) -> None:
 
 def _regress(step: RoiStep, patterns: Patterns, design: PairDesign, corrected: dict[str, list[float]]) -> None:
     with step.unless_too_few("constituent weights"):
-        fits = weights_beside(corrected, patterns, design)
-        step.add(PART_WEIGHTS, weights_by_part(fits, design).drop_duplicates(["pair", *Part._fields]))
+        parts = columns_by_part(weights_beside(corrected, patterns, design), design)
+        keys = list(zip(*(parts[key] for key in ("pair", *Part._fields)), strict=True))
+        firsts = sorted(set(map(keys.index, keys)))
+        step.add(PART_WEIGHTS, {name: [column[row] for row in firsts] for name, column in parts.items()})
 
 
 def _map(step: RoiStep, patterns: Patterns, design: PairDesign, radius_mm: float) -> None:
     with step.unless_too_few("constituent maps"):
-        maps = constituent_maps(patterns, design, Spheres(patterns.space, radius_mm))
-        volumes = [list(names) for names in maps.columns]
+        maps, volumes = weights_in_spheres(patterns, design, step.spheres(radius_mm), partial(step.once, sphere_equations))
         step.save_map(maps, "constituent_weights", Volumes=volumes, RadiusMillimetres=radius_mm)
 
 

@@ -1,7 +1,7 @@
 """Decoding every two conditions in each ROI, with generalisation, permutation tests and prevalence."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import lru_cache, partial
 from itertools import combinations
 from typing import Any, Self
 
@@ -102,6 +102,13 @@ def study_splits(shown: np.ndarray, splits: int | str, seed: int) -> np.ndarray:
     """The splits that every classifier of a study uses, for runs that showed bool[run, condition]."""
     if len(shown) < 2:
         raise NotEstimable("Decoding needs at least two runs, and the input has no separate runs.")
+    return _splits_of(tuple(map(bytes, shown)), splits, seed).copy()
+
+
+@lru_cache(maxsize=8)
+def _splits_of(runs: tuple[bytes, ...], splits: int | str, seed: int) -> np.ndarray:
+    """They are the same in each of an atlas's parcels."""
+    shown = np.array(list(map(list, runs)), bool)
     return leave_one_run_out(shown) if isinstance(splits, str) else splits_for(shown, splits, seed)
 
 

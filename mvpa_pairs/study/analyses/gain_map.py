@@ -14,7 +14,6 @@ from mvpa_pairs.io.images.reading import open_image, stream_volumes
 from mvpa_pairs.io.surfaces.meshes import MeshFiles, read_meshes
 from mvpa_pairs.io.writing import read_record
 from mvpa_pairs.patterns import Patterns
-from mvpa_pairs.searchlights.spheres import Spheres
 from mvpa_pairs.space.images import grid_of
 from mvpa_pairs.stats.group_maps import MAP_PERMUTATIONS
 from mvpa_pairs.study.analyses.contract import Analysis
@@ -44,7 +43,7 @@ def _in_roi(roi: Roi) -> None:
 def _measure(step: RoiStep, patterns: Patterns, design: PairDesign, radius_mm: float) -> None:
     with step.unless_too_few(_STEP):
         step.save_map(
-            sphere_equations(patterns, design, Spheres(patterns.space, radius_mm)),
+            step.once(sphere_equations, patterns, design, step.spheres(radius_mm)),
             _MOMENTS,
             Description="Sums of products in each sphere, from which the group level solves the gain.",
             Pairs=list(pairs_shown(patterns, design)),

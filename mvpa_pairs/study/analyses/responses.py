@@ -37,7 +37,7 @@ def _in_roi(roi: Roi) -> None:
 
 def _describe(step: RoiStep, patterns: Patterns, design: PairDesign) -> None:
     means = np.nanmean(patterns.values.mean(axis=2, dtype=np.float64), axis=0)
-    step.add(RESPONSES, pd.DataFrame({"condition": patterns.conditions, "beta": means}))
+    step.add(RESPONSES, {"condition": patterns.conditions, "beta": means})
     row = {}
     with step.unless_too_few("reliability"):
         row["reliability"] = reliability(patterns, design.constituents or patterns.conditions)

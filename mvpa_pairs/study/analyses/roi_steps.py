@@ -3,30 +3,33 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Concatenate, NamedTuple
+from typing import Any, Concatenate, NamedTuple, TypeVar
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
 from mvpa_pairs.compute import even_shares, map_processes
 from mvpa_pairs.decoding.noise_normalisation import Normaliser, Residuals, noise_normaliser
 from mvpa_pairs.design import PairDesign
+from mvpa_pairs.io.images.writing import write_image, write_maps
 from mvpa_pairs.io.results.archives import write_archive
 from mvpa_pairs.io.writing import file_label
 from mvpa_pairs.patterns import Patterns
+from mvpa_pairs.searchlights.spheres import Spheres
 from mvpa_pairs.space.base import Space
 from mvpa_pairs.study.config.rois import section_of
 from mvpa_pairs.study.config.study import StudyConfig
 from mvpa_pairs.study.reuse.output import Output
 from mvpa_pairs.study.reuse.steps import Inputs, Step, Steps, content_of
 from mvpa_pairs.study.reuse.subject_folder import SubjectFolder
-from mvpa_pairs.tables import FILES, join_labelled
+from mvpa_pairs.tables import FILES, NOTES, ResultTable, Rows, join_labelled
+
+Result = TypeVar("Result")
 
 _ROIS_WORTH_A_WORKER = 50
 
@@ -60,7 +63,8 @@ class Roi:
     kept: dict[str, Any] = field(default_factory=dict)
     """What earlier steps have passed on."""
     calls: dict[str, _Call] = field(default_factory=dict)
-    shared: dict[Any, Any] = field(default_factory=dict)
+    normalisers: dict[int, Normaliser] = field(default_factory=dict)
+    remembered: dict[Any, Any] = field(default_factory=dict)
     _hashed: dict[int, Any] = field(default_factory=dict)
 
     @property
@@ -98,7 +102,7 @@ class _Gathered:
     name: str
     scratch: Path
     kept: dict[str, Any] = field(default_factory=dict)
-    rows: dict[str, list[tuple[dict[str, str], pd.DataFrame]]] = field(default_factory=lambda: defaultdict(list))
+    rows: dict[ResultTable, list[tuple[str, Rows]]] = field(default_factory=lambda: defaultdict(list))
     maps: dict[tuple[str, str], list[_MapPart]] = field(default_factory=lambda: defaultdict(list))
     files: dict[Path, list[Path]] = field(default_factory=lambda: defaultdict(list))
     """Each file, with those that go into it if it is an archive."""
@@ -111,9 +115,21 @@ class RoiStep(Step):
 
     def normaliser(self, residuals: Residuals) -> Normaliser:
         """`noise_normaliser` of the ROI's residuals. It can take most of a minute, so the ROI's steps share it."""
-        if id(residuals) not in self._roi.shared:
-            self._roi.shared[id(residuals)] = noise_normaliser(residuals)
-        return self._roi.shared[id(residuals)]
+        if id(residuals) not in self._roi.normalisers:
+            self._roi.normalisers[id(residuals)] = noise_normaliser(residuals)
+        return self._roi.normalisers[id(residuals)]
+
+    def once(self, function: Callable[..., Result], *inputs: Hashable) -> Result:
+        """`function(*inputs)`, which the ROI's steps share. It is kept for all of an atlas's ROIs, so it must be small."""
+        if (function, inputs) not in self._roi.remembered:
+            self._roi.remembered[function, inputs] = function(*inputs)
+        return self._roi.remembered[function, inputs]
+
+    def spheres(self, radius_mm: float) -> Spheres:
+        return self.once(Spheres, self._roi.patterns.space, radius_mm)
+
+    def add(self, table: ResultTable, rows: Rows) -> None:
+        self._gathered.rows[table].append((self._roi.name, rows))
 
     def save_map(self, values: ArrayLike, kind: str, name: str = "", **sidecar: Any) -> None:
         """Write `values[voxel]` or `values[voxel, map]` as an image in the subject's folder, listed in files.tsv.
@@ -168,27 +184,30 @@ def _compute_and_save(saved_as: str, asked: _Asked, n_jobs: int, output: Output)
                 write_archive(members, file)
             output.files.append(file)
     output.kept = {roi: kept for share in shares for roi, kept in share.kept.items()}
-    output.tables = {table: join_labelled(parts) for table, parts in _merged(share.rows for share in shares).items()}
+    for table, parts in _merged(share.rows for share in shares).items():
+        output.add(table, join_labelled(parts, "roi"))
     roi = asked[0][0]
     for (kind, name), parts in _merged(share.maps for share in shares).items():
         # Where ROIs overlap, the map has the first one's values.
         _, order = np.unique(np.concatenate([part.space.places for part in parts]), return_index=True)
         values = np.concatenate([part.values for part in parts])[order]
-        image = parts[0].space.union(part.space for part in parts[1:]).to_image(values)
+        space, sidecar = parts[0].space.union(part.space for part in parts[1:]), parts[0].sidecar
         suffix = f"{kind.replace('_', '')}.nii.gz"
         path = roi.folder.file(suffix, task=roi.task, space=roi.space_label, label=name, desc=saved_as)
-        output.save_image(image, path, roi.folder.out, parts[0].sidecar, kind=kind, name=name, roi=saved_as)
+        names = [", ".join(volume) for volume in sidecar.get("Volumes", ())]
+        files = write_maps(space, values.T, path, names) if values.ndim > 1 else write_image(space.to_image(values), path)
+        output.list_image(files, roi.folder.out, sidecar, kind=kind, name=name, roi=saved_as)
 
 
 def _compute(saved_as: str, scratch: Path, n_jobs: int, asked: _Asked) -> _Gathered:
     gathered = _Gathered(saved_as, scratch)
     for roi, call in asked:
         call.compute(RoiStep(own := Output(), roi, gathered, n_jobs))
-        if len(asked) > 1:  # That of all together would not fit in memory.
-            roi.shared.clear()
+        if len(asked) > 1:  # Those of all together would not fit in memory.
+            roi.normalisers.clear()
         gathered.kept[roi.name] = own.kept
-        for table, part in own.tables.items():
-            gathered.rows[table].append(({"roi": roi.name}, part))
+        if NOTES.name in own.tables:
+            gathered.rows[NOTES].append((roi.name, own.tables[NOTES.name]))
     return gathered
 
 

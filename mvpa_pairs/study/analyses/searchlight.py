@@ -17,6 +17,7 @@ from mvpa_pairs.errors import InputError, NotEstimable
 from mvpa_pairs.limits import MAX_RADIUS_MM, refuse_over
 from mvpa_pairs.patterns import Patterns
 from mvpa_pairs.searchlights.spheres import Spheres
+from mvpa_pairs.space.base import COORDINATES
 from mvpa_pairs.stats.comparisons import Question, between_rois, between_tasks, side_differences
 from mvpa_pairs.stats.inference import CHANCE, against, difference
 from mvpa_pairs.stats.scores import (
@@ -37,7 +38,7 @@ from mvpa_pairs.study.plan import SubjectPlan
 from mvpa_pairs.tables import IN_ROI, ResultTable
 
 _FITS = ("sum_intercept", "sum_slope", "sum_r2", "weighted_intercept", "max_weight", "min_weight", "weighted_r2")
-CLUSTERS = ResultTable("clusters", IN_ROI, ("rank", "accuracy", *_FITS, "x_mm", "y_mm", "z_mm"))
+CLUSTERS = ResultTable("clusters", IN_ROI, ("rank", "accuracy", *_FITS, *COORDINATES))
 WEIGHTS_UNCORRECTED = ResultTable("weights_uncorrected", (*IN_ROI, "term"), ("value",))
 ACCURACY_MAPS = MapKind("searchlight", "group_accuracy", "group_p_fwe", "accuracy", CHANCE)
 BEST_CENTRES = "best_centres"
@@ -110,12 +111,13 @@ def _search(
     with step.unless_too_few("searchlight"):
         spheres, accuracy = _map_accuracy(step, patterns, "", design.pair_contrasts() or None, decoding, radius_mm)
         clusters = rank_clusters(accuracy, _voxelwise_fits(step, patterns, design), spheres, step.n_jobs)
-        clusters[["x_mm", "y_mm", "z_mm"]] = patterns.space.stated_coordinates_mm[clusters.voxel]
-        step.add(CLUSTERS, clusters.drop(columns="voxel"))
+        columns = dict(clusters.items())
+        places = patterns.space.stated_coordinates_mm[columns.pop("voxel").to_numpy()]
+        step.add(CLUSTERS, columns | dict(zip(COORDINATES, places.T, strict=True)))
         step.keep(BEST_CENTRES, best_clusters(clusters, best).voxel.tolist())
         if design.pairs:
             fits = best_cluster_fits(clusters, best).dropna()
-            step.add(WEIGHTS_UNCORRECTED, pd.DataFrame({"term": fits.index, "value": fits.to_numpy()}))
+            step.add(WEIGHTS_UNCORRECTED, {"term": fits.index, "value": fits})
 
 
 def _search_named(
@@ -140,7 +142,7 @@ def _map_accuracy(
     decoding: DecodingSection,
     radius_mm: float,
 ) -> tuple[Spheres, pd.Series]:
-    spheres, training = Spheres(patterns.space, radius_mm), study_splits(patterns.shown, decoding.splits, decoding.seed)
+    spheres, training = step.spheres(radius_mm), study_splits(patterns.shown, decoding.splits, decoding.seed)
     accuracy = require_scores(
         decode_spheres(patterns, contrasts, spheres, training, step.n_jobs, None, decoding.classifier)
     )

@@ -15,7 +15,6 @@ from mvpa_pairs.errors import in_file
 from mvpa_pairs.io.files_read import user_path
 from mvpa_pairs.io.tabular.model_table import load_model_rdm
 from mvpa_pairs.patterns import Patterns
-from mvpa_pairs.searchlights.spheres import Spheres
 from mvpa_pairs.similarity.distances import crossnobis, mean_distance_in_spheres
 from mvpa_pairs.similarity.model_fits import fit_models, fit_models_in_spheres
 from mvpa_pairs.similarity.model_rdms import Models, checked_distances, distance_list
@@ -114,7 +113,7 @@ def _measure(step: RoiStep, patterns: Patterns, residuals: Residuals | None) -> 
 
 def _search(step: RoiStep, patterns: Patterns, radius_mm: float, paths: dict[str, Path]) -> None:
     with step.unless_too_few("distance searchlight"):
-        spheres = Spheres(patterns.space, radius_mm)
+        spheres = step.spheres(radius_mm)
 
         def save(values: np.ndarray, kind: MapKind, name: str, measure: str) -> None:
             sidecar = {"Description": f"{measure} in each sphere.", "RadiusMillimetres": radius_mm}

@@ -11,7 +11,6 @@ from mvpa_pairs.combination.published.synthetic import ACTUAL, WEIGHTED, decode_
 from mvpa_pairs.decoding.noise_normalisation import Residuals
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.patterns import Patterns
-from mvpa_pairs.searchlights.spheres import Spheres
 from mvpa_pairs.stats.comparisons import SIDES, Question, between_tasks
 from mvpa_pairs.stats.inference import CHANCE, GroupEffect, against, difference, two_level_anova
 from mvpa_pairs.stats.scores import (
@@ -59,7 +58,7 @@ def _decode(
         if clusters is not None:
             centres, radius_mm = clusters
             with step.unless_too_few("weighted synthetic patterns"):
-                weights = held_out_weights(patterns, design, splits, Spheres(patterns.space, radius_mm), centres)
+                weights = held_out_weights(patterns, design, splits, step.spheres(radius_mm), centres)
         normalise = None if residuals is None else step.normaliser(residuals)
         decoded = decode_synthetic(patterns, design, splits, None, normalise, step.n_jobs, weights, decoding.classifier)
         step.add(SYNTHETIC, decoded)

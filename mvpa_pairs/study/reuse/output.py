@@ -47,8 +47,10 @@ class Output:
         **row: str,
     ) -> Path:
         """Returns the file that is listed, whose extension is that of the image's format."""
-        map_names = map_names or [", ".join(volume) for volume in (sidecar or {}).get("Volumes", ())]
-        first, *others = write_image(image, path, map_names)
+        return self.list_image(write_image(image, path, map_names), out, sidecar, **row)
+
+    def list_image(self, files: Sequence[Path], out: Path, sidecar: dict[str, Any] | None, **row: str) -> Path:
+        first, *others = files
         self.list_file(first, out, **row)
         self.files += others
         if sidecar:
