@@ -245,7 +245,9 @@ def pool_spheres(spaces: Sequence[Space], read: Callable[[int], np.ndarray]) -> 
     return PooledSpheres(union.subset(shared), known, half_width, residuals + gain * signals, signals)
 
 
-def own_sphere_weights(patterns: Patterns, design: PairDesign, spheres: Spheres, equations_of: EquationsOf) -> np.ndarray:
+def own_sphere_weights(
+    patterns: Patterns, design: PairDesign, spheres: Spheres, equations_of: EquationsOf
+) -> np.ndarray:
     """[sphere, part]: what one subject's own rule weighs each part of each pair. NaN where the singles are too weak."""
     model = rule_model(design, tuple(design.pairs))
     runs = RunFolds(patterns, model.singles, model.pairs)

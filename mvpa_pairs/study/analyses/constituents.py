@@ -48,7 +48,9 @@ def _regress(step: RoiStep, patterns: Patterns, design: PairDesign, corrected: d
 
 def _map(step: RoiStep, patterns: Patterns, design: PairDesign, radius_mm: float) -> None:
     with step.unless_too_few("constituent maps"):
-        maps, volumes = weights_in_spheres(patterns, design, step.spheres(radius_mm), partial(step.once, sphere_equations))
+        maps, volumes = weights_in_spheres(
+            patterns, design, step.spheres(radius_mm), partial(step.once, sphere_equations)
+        )
         step.save_map(maps, "constituent_weights", Volumes=volumes, RadiusMillimetres=radius_mm)
 
 

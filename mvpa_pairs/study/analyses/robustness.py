@@ -1,7 +1,8 @@
 """How far the rule depends on any one subject, and on the size of the ROI."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import product
+from functools import partial
+from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import pandas as pd
 from mvpa_pairs.combination.corrected import terms
 from mvpa_pairs.combination.corrected.moments import Moments, measure_moments
 from mvpa_pairs.combination.corrected.rule_fit import RuleFit
+from mvpa_pairs.compute import map_processes
 from mvpa_pairs.design import ALL_PAIRS, PairDesign
 from mvpa_pairs.io.results.working_files import read_moments, write_moments
 from mvpa_pairs.patterns import Patterns
@@ -29,7 +31,11 @@ MOST_ROIS = 24
 MOST_LEFT_OUT = 60
 """The time grows with the square of the subjects. Past this many, only those with extreme pseudo-values are tried."""
 
+_Cell = tuple[dict[str, str], dict[str, Path]]
+"""A task and ROI, with each subject's file of moments."""
+
 _EXTREMES_A_SIDE = 5
+_FITS_WORTH_A_WORKER = 50
 _RESIZED = "resized_moments_{}"
 
 
@@ -49,9 +55,8 @@ def _in_group(group: Group) -> None:
     by_size = group.tables[ROIS.name].groupby("roi").n_voxels.median().sort_values(ascending=False, kind="stable")
     wanted = [*(roi for planned in config.planned.values() for roi in planned.roi), *config.rois, *by_size.index]
     chosen = [roi for roi in dict.fromkeys(wanted) if roi in by_size.index][:MOST_ROIS]
-    for where, paths in cells:
-        if where["roi"] in chosen and len(paths) >= FEWEST_SUBJECTS:
-            group.run("leaving one out", where, _leave_out, paths, config.design, groups)
+    if tried := [(where, paths) for where, paths in cells if where["roi"] in chosen and len(paths) >= FEWEST_SUBJECTS]:
+        group.run("leaving one out", {}, _leave_out, tried, config.design, groups)
     for size in sorted({size for roi in config.rois.values() for size in roi.sizes[1:]}):
         for where, paths in group.files(_RESIZED.format(size)):
             group.run(f"rule in {size} voxels", where, _refit, paths, size, config.design, groups)
@@ -78,11 +83,20 @@ def _refit(
 
 @uses("contourpy")
 def _leave_out(
-    step: GroupStep, paths: Mapping[str, Path], design: PairDesign, groups: Mapping[str, Sequence[str]]
+    step: GroupStep, cells: Sequence[_Cell], design: PairDesign, groups: Mapping[str, Sequence[str]]
 ) -> None:
-    for keys, moments in _fits(paths, design, groups):
-        for table, rows in leave_one_out(moments, design, **keys).items():
-            step.add(table, rows)
+    n_fits = sum(len(paths) for _, paths in cells) * (1 + len(design.pairs_by_type))
+    n_workers = max(1, min(step.n_jobs, n_fits // _FITS_WORTH_A_WORKER))
+    fits = list(chain(*map_processes(partial(_left_out_in, design, groups), cells, n_workers)))
+    for table in (SHARES, LEFT_OUT):
+        step.add(table, table.stack(fit[table] for fit in fits if fit))
+
+
+def _left_out_in(
+    design: PairDesign, groups: Mapping[str, Sequence[str]], cell: _Cell
+) -> list[dict[ResultTable, pd.DataFrame]]:
+    where, paths = cell
+    return [leave_one_out(moments, design, **where, **keys) for keys, moments in _fits(paths, design, groups)]
 
 
 def leave_one_out(moments: Mapping[str, Moments], design: PairDesign, **keys: str) -> dict[ResultTable, pd.DataFrame]:

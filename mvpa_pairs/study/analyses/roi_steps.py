@@ -120,7 +120,7 @@ class RoiStep(Step):
         return self._roi.normalisers[id(residuals)]
 
     def once(self, function: Callable[..., Result], *inputs: Hashable) -> Result:
-        """`function(*inputs)`, which the ROI's steps share. It is kept for all of an atlas's ROIs, so it must be small."""
+        """`function(*inputs)`, which the ROI's steps share. It is kept for every parcel, so it must be small."""
         if (function, inputs) not in self._roi.remembered:
             self._roi.remembered[function, inputs] = function(*inputs)
         return self._roi.remembered[function, inputs]
@@ -195,7 +195,11 @@ def _compute_and_save(saved_as: str, asked: _Asked, n_jobs: int, output: Output)
         suffix = f"{kind.replace('_', '')}.nii.gz"
         path = roi.folder.file(suffix, task=roi.task, space=roi.space_label, label=name, desc=saved_as)
         names = [", ".join(volume) for volume in sidecar.get("Volumes", ())]
-        files = write_maps(space, values.T, path, names) if values.ndim > 1 else write_image(space.to_image(values), path)
+        files = (
+            write_maps(space, list(values.T), path, names)
+            if values.ndim > 1
+            else write_image(space.to_image(values), path)
+        )
         output.list_image(files, roi.folder.out, sidecar, kind=kind, name=name, roi=saved_as)
 
 
