@@ -117,6 +117,7 @@ def try_design(name: str, folder: Path) -> None:
     tables = results["ready"].tables
     print(f"The ready config has {len(config.splitlines())} lines and {results['ready'].design}.")
     print(f"It analysed {tables['trials'].n_trials.sum()} of {n_trials} trials in {tables['runs'].used.sum()} runs.")
+    print("The verdict:", "; ".join(tables["verdict"].pair_type + ": " + tables["verdict"].verdict))
     found = tables["rule"].set_index(["pair_type", "term"]).value
     for key, truth in planted.terms.items():
         print(f"  {' '.join(key)}: planted {truth:.2f}, found {found[key]:.2f}")

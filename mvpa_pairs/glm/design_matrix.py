@@ -242,7 +242,11 @@ def _event_columns(events: pd.DataFrame | Mapping[str, np.ndarray]) -> Events:
     labels = np.array([str(name) for name in conditions], dtype=object)
     refuse_over(MAX_CONDITIONS, len(set(labels)), "conditions")
     # Programs log a missed response as 0 or -1.
-    return Events(onsets, durations, labels, np.where(np.isfinite(answers) & (answers > 0), answers, np.nan))
+    answered = np.isfinite(answers) & (answers > 0)
+    # Some log the time of the key press on a clock, which says how late in the run a trial came.
+    if answered.any() and np.median(np.abs(answers - onsets)[answered]) < np.median(answers[answered]) / 10:
+        answered[:] = False
+    return Events(onsets, durations, labels, np.where(answered, answers, np.nan))
 
 
 def _peak_is_seen(onsets: np.ndarray, durations: np.ndarray, kept_times: np.ndarray, tr: float) -> np.ndarray:

@@ -70,6 +70,13 @@ def test_rows_that_differ_in_another_column_are_no_repeats(rows):
     assert kept_onsets([(*row, f"clip{place}" if place else "n/a") for place, row in enumerate(rows)]) == [10]
 
 
+@pytest.mark.parametrize("unit", [1, 1000])
+def test_the_clock_times_of_key_presses_are_no_response_times(unit):
+    latencies = unit * np.array([0.5, 0.7, 0.6, 0.9])
+    assert run_design(BLOCKS.assign(response_time=latencies), TIMES).events.response_times.tolist() == list(latencies)
+    assert np.isnan(run_design(BLOCKS.eval("response_time = onset + 0.7"), TIMES).events.response_times).all()
+
+
 def test_rows_that_begin_together_are_one_showing_of_their_condition():
     assert kept_onsets([(10, 4, "left"), (10.017, 4, "right")]) == [10]
     assert kept_onsets([(10, 6, "block"), (10, 1, "trial"), (12, 1, "trial"), (14, 1, "trial")]) == [10]

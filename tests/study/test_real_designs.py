@@ -33,5 +33,8 @@ def test_init_finds_the_pairs_and_the_ready_config_loses_no_trial(real_data, tmp
     assert len(draft.design.pairs) == n_drafted
     assert draft.design.pairs.items() <= ready.design.pairs.items()
     assert (draft.input.baseline, draft.exclude) == (ready.input.baseline, ready.exclude)
+    assert draft.has_searchlight == ready.has_searchlight
     plan = plan_subject(tmp_path, ready, "01")
+    # The response_time of ds003430 is on the run's clock, and that of ds004743 is 0 in the rows of the stimuli.
+    assert not np.any(plan.tasks[0].runs[0].design.events.response_times > 10)
     assert plan.tasks[0].trials.n_trials.sum() == n_trials

@@ -1,5 +1,6 @@
 """The commented study.toml that a survey of the dataset suggests."""
 
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -37,6 +38,10 @@ _START_TIME_REMARK = (
 _TOO_FEW_RUNS_REMARK = (
     "# CHECK: no subject has two conditions that are each in two runs, which the analysis needs. [tasks] can merge\n"
     "# runs that have task labels of their own, and [conditions] can merge conditions."
+)
+_MOST_SEARCHED_CONDITIONS = 40
+_SLOW_REMARK = (
+    "CHECK: the searchlight is off, as it would decode {:,} contrasts in each sphere. The rule does not need it."
 )
 _NO_MESH_REMARK = (
     "CHECK: no mesh was found, so the searchlight is off. To turn it on, remove this section and write under [input] "
@@ -100,7 +105,7 @@ def draft_config(dataset: str | PathLike[str], derivatives: str | PathLike[str] 
         _glm(survey, tasks[0]),
         _displays(displays, survey.unread_cues) if displays else _design(design),
         _rois(survey, localizer),
-        ["[searchlight]", _line("rois", [], _NO_MESH_REMARK)] if survey.lacks_mesh else [],
+        _searchlight(survey, len(set(conditions) - set(baseline)) if displays else len(design.conditions)),
     ]
     return "\n\n".join(text for section in sections if (text := "\n".join(section))) + "\n"
 
@@ -242,6 +247,12 @@ def _rois(survey: Survey, localizer: str | None) -> Iterator[str]:
         yield _comment(f"Or use the localizer, which has {quoted_names(names)}:")
         lines = ["[localizer]", _line("task", localizer), "[rois.selective]", _line("contrast", " - ".join(names[:2]))]
         yield from map(_comment, lines)
+
+
+def _searchlight(survey: Survey, n_conditions: int) -> list[str]:
+    is_slow = n_conditions > _MOST_SEARCHED_CONDITIONS and "table" not in survey.input
+    remark = _NO_MESH_REMARK if survey.lacks_mesh else _SLOW_REMARK.format(math.comb(n_conditions, 2))
+    return ["[searchlight]", _line("rois", [], remark)] if survey.lacks_mesh or is_slow else []
 
 
 def _standard_rois(conditions: list[str]) -> dict[str, dict[str, Any]]:
