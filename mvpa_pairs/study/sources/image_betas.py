@@ -16,6 +16,7 @@ from mvpa_pairs.io.run_names import RunName
 from mvpa_pairs.io.tabular.labelled_table import LabelledTable
 from mvpa_pairs.patterns import Patterns
 from mvpa_pairs.screening.copies import checksum
+from mvpa_pairs.sessions import task_and_session
 from mvpa_pairs.space.base import Space
 from mvpa_pairs.study.plan import RoiData, SubjectPlan, TaskPlan
 from mvpa_pairs.study.reuse.output import Output
@@ -26,6 +27,7 @@ from mvpa_pairs.study.sources.conditions import ConditionNames
 from mvpa_pairs.study.sources.measurement import Measurement
 from mvpa_pairs.study.sources.mesh_choice import choose_meshes
 from mvpa_pairs.study.sources.paths import parsed_once
+from mvpa_pairs.study.sources.run_choice import is_excluded
 
 
 @dataclass(frozen=True)
@@ -52,8 +54,10 @@ class _ImageSource(BetaSource[list[BetaImage]]):
         names = ConditionNames(self.config)
         renamed = (replace(beta, condition=names.rename(beta.condition)) for beta in listing)
         needed = [beta for beta in renamed if beta.condition in chosen.conditions]
-        for beta in needed:
-            if beta.remark and beta.run.label in plan.counts[chosen.task].index:
+        task, session = task_and_session(chosen.task)
+        # Not only in the runs that were counted: one whose betas are all unusable needs its note the most.
+        for beta in (beta for beta in needed if beta.remark and session in ("", beta.run.ses)):
+            if not is_excluded(self.config.exclude, plan.subject, task, beta.run):
                 plan.note(chosen.task, "events", beta.remark, beta.run.label)
         images = OpenedBetas([beta for beta in needed if beta.is_usable and beta.run.label in chosen.shown.index])
         self.check_statistics(plan, chosen.task, images.statistics)
