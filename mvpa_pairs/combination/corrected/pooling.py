@@ -354,12 +354,16 @@ class _Solution:
 
     def _add_named_weights(self) -> None:
         model, estimates, weights = self.model, self.pooled.estimates, {}
+        # The weights follow from the gain and the biases, and need no check of their own where all of those passed.
+        all_known = not any(estimates[term].reason for term in [Term(GAIN), *self.known.biases])
         for term, shares in self.known.named_weights.items():
             contrast = model.part_weights @ shares * ~model.of_owner(HEMISPHERE)
-            estimates[term] = self._of_contrast(contrast, estimates[Term(GAIN)].reason)
             weights[term] = self.coefficients @ contrast
+            estimates[term] = self._of_contrast(contrast, estimates[Term(GAIN)].reason)
+            if all_known and estimates[term].reason == _WEAK:
+                estimates[term] = self.sample.estimate(weights[term], estimates[term].fit)
         _add_attention(self.pooled, self.sample, model, weights)
-        if not any(estimates[term].reason for term in [Term(GAIN), *self.known.biases]):
+        if all_known:
             of_parts = model.weights_of_parts(self.coefficients[0].real)
             self.pooled.part_weights = dict(
                 zip(model.pairs, np.split(of_parts, model.sizes.cumsum()[:-1]), strict=True)
