@@ -118,7 +118,7 @@ def test_names_stay_text_and_nothing_is_hidden(awkward_page):
     assert "script" not in Elements(awkward_page).tags
     assert [path.name for path in awkward_page.parent.parent.iterdir()] == ["results"]
     opening = text[: text.index("Crosses are the named rules")]
-    for stated in ("Simulated data.", "No results for 1 subject: 99", "a weighted rule", awkward("LOC")):
+    for stated in ("Simulated data.", "No results for 1 subject: 99", "a weighting towards", awkward("LOC")):
         assert stated in opening
     for stated in (awkward("The disk was full."), "run-4 moved too much.", "describes voxels", "the average the same"):
         assert stated in text
@@ -139,12 +139,13 @@ def test_kliger_and_yovel_get_their_published_weights(kliger_page):
     assert "FFA_Right 13 0.739" in text
     assert "EBA_Right 15 0.134" in text
     assert figures_of(kliger_page) == {
-        *("summary", "summary_of_all", "biases", "weights", "constituent_weights", "responses", "roi_sizes")
+        *("summary", "summary_of_all", "biases", "weights", "constituent_weights", "responses", "roi_sizes"),
+        "robustness",
     }
 
 
 def test_three_objects_without_positions(three_objects_page):
-    assert "consistent with a sum in pLOC" in page_text(three_objects_page)
+    assert "In pLOC, the responses to pairs were consistent with a sum" in page_text(three_objects_page)
     assert {"plane", "synthetic", "sum_regression"} <= figures_of(three_objects_page)
     assert not {"single_decoding", "synthetic_by_type", "weighted_regression"} & figures_of(three_objects_page)
     assert "position bias" not in (three_objects_page.parent / "methods.md").read_text(encoding="utf-8")
@@ -152,7 +153,7 @@ def test_three_objects_without_positions(three_objects_page):
 
 def test_every_family_of_tests_stands_with_its_figure(awkward_results):
     placed = [family for topic in topics(load_results(awkward_results)) for family in topic.families]
-    measures = ("Rule", "Accuracy", "Representational similarity")
+    measures = ("Rule", "Accuracy", "Classification", "Representational similarity")
     of_participants = [f"{measure} {test}" for measure in measures for test in ("between groups", "and covariates")]
     assert sorted(placed) == sorted([*Family, *NO_RUNS_FAMILIES, *of_participants])
 

@@ -124,7 +124,7 @@ def test_the_rules_figures_have_room_for_long_names(tmp_path):
 
 
 def test_no_figure_is_longer_than_a_page(tmp_path):
-    design = paper_design().restricted_to([*paper_design().single_names, "saw_plank", "saw_glass", "glass_saw"])
+    design = paper_design().restricted_to([*paper_design().single_names, "saw_plank", "saw_glass", "glass_plank"])
     tables = made_up_tables(design, n_subjects=2, rois=[f"region_{n}" for n in range(20)], searchlights=20)
     results = load_results(write_results(tmp_path, tables | rule_tables(tables["rois"], design), design))
     figures = [each for topic in topics(results) for each in topic.figures] + quality_figures(results)
