@@ -271,6 +271,11 @@ def sums_for(subjects: Sequence[Moments], design: PairDesign, pairs: Collection[
             found[place] = {name: sums[name].swapaxes(1, -1) @ shares for name in _BY_TYPE[3:]}
             found[place] |= {name: sums[name].transpose(0, 2, 3, 1) @ shares for name in _BY_TYPE[:3]}
             found[place] |= {"between": between, "calibration": sums["calibration"]}
+    # A subject whose pairs do not vary adds zeros, to each of the sets of voxels that the others have.
+    n_sets = max(own["between"].shape[1] for own in found.values())
+    for own_sums in found.values():
+        if not (between := own_sums["between"]).any():
+            own_sums["between"] = np.zeros((len(between), n_sets, *between.shape[2:]))
     return [found[place] for place in range(len(subjects))]
 
 
