@@ -6,7 +6,7 @@ The differences between the runs within one fold, and the GLM's residuals, may c
 the same when that fold's noise changes its sign, so they cannot tell which way it points.
 """
 
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 
@@ -110,19 +110,14 @@ def _typical_and_relative(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return typical, (squares / typical + _PRIOR_DEGREES) / (degrees + _PRIOR_DEGREES) + _QUIET_VOXEL_FLOOR
 
 
-@cache
-def _helmert(n: int) -> np.ndarray:
-    from scipy.linalg import helmert
-
-    return helmert(n)
-
-
 def residual_rows(responses: np.ndarray, among: np.ndarray) -> np.ndarray:
     """[set, row, voxel]: independent draws of the noise in `responses[fold, condition, voxel]`.
 
     They are what is left in the folds `among[set, fold]` without each condition's mean and each fold's baseline.
     """
+    from scipy.linalg import helmert
+
     n_folds, n_conditions, n_voxels = responses.shape
-    contrasts = _helmert(np.count_nonzero(among[0])) @ np.eye(n_folds)[np.nonzero(among)[1].reshape(len(among), -1)]
-    by_fold = (_helmert(n_conditions) @ responses).reshape(n_folds, -1).astype(np.float32)
+    contrasts = helmert(np.count_nonzero(among[0])) @ np.eye(n_folds)[np.nonzero(among)[1].reshape(len(among), -1)]
+    by_fold = (helmert(n_conditions) @ responses).reshape(n_folds, -1).astype(np.float32)
     return (contrasts.reshape(-1, n_folds).astype(np.float32) @ by_fold).reshape(len(among), -1, n_voxels)
