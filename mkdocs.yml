@@ -76,6 +76,7 @@ nav:
       - functions-facespace.md
   - About:
       - estimator.md
+      - solver.md
       - validation.md
       - rule-validation.md
       - performance.md
