@@ -170,7 +170,7 @@ def _cases() -> Iterator[tuple[str, mp.PairDesign, str, str, Callable[[int], lis
     )
     yield "average lasts 25 % longer, no record", PAPER, "average", "lasts no longer", scanned("average", longer)
     yield "voxels chosen on the same runs", PAPER, "sum", "chosen", chosen
-    yield "one pair, a response to any display", ONE, "sum", "any display", with_untuned(ONE, 1, 0)
+    yield "one pair, a response to any display", ONE, "sum", "every display", with_untuned(ONE, 1, 0)
     yield "conditions differ in difficulty", PAPER, "sum", "", with_untuned(PAPER, 0, 0.15)
     yield "half a voxel apart, 3 shared singles", PAPER, "sum", "", shifted(3)
     yield "half a voxel apart, 1 shared single", PAPER, "sum", "in register", shifted(1)
@@ -207,32 +207,16 @@ def splits(studies: Studies) -> Rows:
         )
 
 
-def factors(studies: Studies) -> Rows:
-    """Types of pair with gains of their own, at reliability .7."""
-    levels = {"low": (0.5, 1.7), "mid": (1, 1.35), "high": (1.5, 1.0)}
-    six = mp.PairDesign({a + b: (a, b) for a, b in combinations("abcd", 2)})
-    types = {name: [f"{name}_{pair}" for pair in six.pairs] for name in levels}
-    pairs = {pair: [f"{name}_{part}" for part in pair[-2:]] for name in levels for pair in types[name]}
-    contrasts = mp.PairDesign(pairs, pair_types=types)
+def other_sizes(studies: Studies) -> Rows:
+    """Displays of two and four parts with an exponent of .5, and displays of one part, at reliability .7."""
     sized = mp.PairDesign({"".join(some): some for size in (2, 4) for some in combinations("abcde", size)})
     at_once = mp.PairDesign({f"{name}_at_once": [name] for name in "abcd"})
-
-    def by_contrast(seed: int) -> list[mp.Patterns]:
-        subjects = scanned_study(contrasts, ["average"], BLOCKS, 0.7, seed=seed)[0]
-        noise = scanned_study(contrasts, ["average"], BLOCKS, 0.7, seed=seed, planted=False)[0]
-        size, gain = np.transpose([levels[name.split("_")[0]] for name in contrasts.conditions])
-        factor = (size * gain ** np.isin(contrasts.conditions, list(pairs)))[:, None]
-        return [
-            mp.Patterns(own.values + factor * (each.values - own.values), each.conditions, scan=each.scan)
-            for each, own in zip(subjects, noise, strict=True)
-        ]
 
     def scanned(design: mp.PairDesign, rule: Callable) -> Callable[[int], list[mp.Patterns]]:
         return lambda seed: scanned_study(design, [Truth(rule)], BLOCKS, 0.7, seed=seed)[0]
 
     compressive = scanned(sized, lambda parts: parts.sum(axis=0) / np.sqrt(len(parts)))
     for design, draw, truths in (
-        (contrasts, by_contrast, {(name, "gain"): gain for name, (_, gain) in levels.items()}),
         (sized, compressive, {("2_parts", "gain"): 2**0.5, ("4_parts", "gain"): 2, ("all", "exponent"): 0.5}),
         (at_once, scanned(at_once, lambda parts: 0.6 * parts[0]), {("all", "gain"): 0.6}),
     ):
@@ -246,4 +230,4 @@ def factors(studies: Studies) -> Rows:
 
 
 if __name__ == "__main__":
-    main(__doc__, orders, precision, unseen, splits, factors)
+    main(__doc__, orders, precision, unseen, splits, other_sizes)

@@ -51,12 +51,10 @@ def scanned_study(
     *,
     response: str | None = None,
     tuning: str = "objects",
-    planted: bool = True,
 ) -> list[list[Patterns]]:
     """[truth][subject]: the GLM's patterns. The truths share their singles and their noise.
 
-    `reliability` is that of the run-averaged singles. `response` is as in [glm]. Unless `planted`, the same noise comes
-    without the responses.
+    `reliability` is that of the run-averaged singles. `response` is as in [glm].
     """
     voxels, names = most_responsive(n_voxels)[0], np.array(design.conditions)
     is_pair, real = np.isin(names, list(design.pairs)), haxby()
@@ -92,8 +90,7 @@ def scanned_study(
         wanted = signal[~is_pair, :n_voxels].var(axis=0, ddof=1).sum() * (1 - reliability) / reliability
         scale = np.sqrt(wanted * n_runs / of_noise[:, ~is_pair].var(axis=1, ddof=1).mean(axis=0).sum())
         series = [
-            100 + planted * each + scale * np.tile(noise, len(truths))
-            for each, noise in zip(responses, noises, strict=True)
+            100 + each + scale * np.tile(noise, len(truths)) for each, noise in zip(responses, noises, strict=True)
         ]
         patterns = fit_series(series, designs, design, response)
         if protocol.pairs_answered:
