@@ -123,11 +123,11 @@ def test_slips_are_refused(tmp_path, more, message):
 def test_the_terminal_lists_only_the_leading_rois_of_many(study, capsys):
     outcome = StudyOutcome(study[1].folder, [], True, None, [])
     terminal.print_study(outcome)
-    assert capsys.readouterr().out.count("parc_") == 3
+    assert capsys.readouterr().out.count("  parc_") == 3
     with patch.object(terminal, "_MOST_ROWS", 4), patch("mvpa_pairs.study.summary.MOST_LEADING_ROIS", 3):
         terminal.print_study(outcome)
     printed = capsys.readouterr().out
-    assert printed.count("parc_") == 1
+    assert printed.count("  parc_") == 1
     assert "the 3 ROIs that the report opens with. Its table has all 5." in printed
 
 
