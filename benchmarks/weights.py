@@ -1,6 +1,6 @@
 """The corrected weights with their intervals, beside the published regression by scikit-learn, voxel by voxel.
 
-No other toolkit corrects the weights, so the peer does less: no correction, and no interval.
+The peer does less: no correction, and no interval.
 
 python benchmarks/weights.py
 """
@@ -59,6 +59,14 @@ def group(n_subjects: int, n_voxels: int) -> dict[str, object]:
     }
 
 
+def many_pairs(n_singles: int) -> dict[str, object]:
+    design = every_pair_of(n_singles)
+    rng, shape = np.random.default_rng(0), (len(design.conditions), 60)
+    patterns = Patterns(rng.standard_normal(shape) + rng.standard_normal((4, *shape)), design.conditions)
+    seconds = cpu_seconds(partial(fit_rule, [patterns], design), repeats=2)
+    return {"singles": n_singles, "pairs": len(design.pairs), "ours (s)": seconds, "peak GB so far": peak_memory_gb()}
+
+
 def memory() -> None:
     """Random numbers stand in for the simulator, which would take more memory than the fit."""
     design = paper_design()
@@ -71,6 +79,7 @@ def memory() -> None:
 
 def main() -> None:
     paper = paper_design()
+    print_table("fit_rule for one subject, 60 voxels and 4 runs, CPU time", [many_pairs(n) for n in (12, 25, 36)])
     memory()
     sizes = [(16, 200), (16, 2_000), (16, 4_000), (32, 2_000)]
     print_table("fit_rule with 12 runs, CPU time", [group(*size) for size in sizes])

@@ -3,6 +3,7 @@
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import mvpa_pairs as mp
@@ -100,6 +101,22 @@ def test_standardised_patterns_give_no_gain():
     subjects = changed(planted(SIX, total), lambda values, _: values / values.std(axis=2, keepdims=True))
     fit = mp.fit_rule(subjects, SIX)
     assert fit.verdict == "cannot tell" and "standardised" in fit.reason and fit.terms.empty
+
+
+def test_a_study_of_standardised_patterns_says_why_it_has_no_rule(tmp_path):
+    rows = [
+        (subject, run, condition, voxel, value / row.std())
+        for subject, patterns in enumerate(planted(ONE, total, n_subjects=2, n_voxels=20))
+        for run, values in enumerate(patterns.values)
+        for condition, row in zip(patterns.conditions, values, strict=True)
+        for voxel, value in enumerate(row)
+    ]
+    (data := tmp_path / "data").mkdir()
+    pd.DataFrame(rows, columns=["subject", "run", "condition", "voxel", "value"]).to_csv(data / "z.csv", index=False)
+    config = {"input": {"table": "z.csv"}, "pairs": {"person": ["face", "body"]}}
+    assert not mp.run_study(data, tmp_path / "out", config, n_jobs=1).failures
+    assert mp.load_results(tmp_path / "out").tables["notes"].reason.str.contains("standardised").any()
+    assert "standardised" in (tmp_path / "out" / "results.md").read_text(encoding="utf-8")
 
 
 def test_a_bias_that_mirrored_parts_confound_with_the_gain_has_no_value():

@@ -69,7 +69,7 @@ _NO_ASYMMETRY = (
     "That takes at least 2 pairs of different singles, in 3 runs or more."
 )
 _NO_BASELINE = "Each voxel's mean over the conditions was removed, and this takes the response above a baseline."
-_STANDARDISED = (
+STANDARDISED = (
     "Every pattern has the same size across voxels, as after z-scoring, which erases the gain. "
     "The rule takes betas that were not standardised."
 )
@@ -169,7 +169,7 @@ def _of_one_size(subjects: Sequence[Moments], design: PairDesign, pairs: tuple[s
     used = [subjects[place] for place in pooled.used.tolist()]
     pooled.noise_free = all(moments.noise_free for moments in used)
     if any(moments.is_standardised for moments in used):
-        pooled.obstacle = _STANDARDISED
+        pooled.obstacle = STANDARDISED
     elif needed == 1:
         _average_own_weights(pooled, subjects, design, pairs)
     elif len(used) > 1 or used[0].has_jackknife or pooled.noise_free:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from mvpa_pairs.combination.corrected import terms
 from mvpa_pairs.combination.corrected.moments import Moments, measure_moments
+from mvpa_pairs.combination.corrected.pooling import STANDARDISED
 from mvpa_pairs.combination.corrected.rule_fit import RuleFit
 from mvpa_pairs.combination.corrected.subject_weights import own_fits, own_part_weights, own_weights
 from mvpa_pairs.combination.corrected.terms import Term
@@ -84,6 +85,8 @@ def _in_roi(roi: Roi) -> None:
 
 def _measure(step: RoiStep, patterns: Patterns, design: PairDesign, noise_free: bool) -> None:
     if by_type := measure_moments(patterns, design, by_type=True, noise_free=noise_free):
+        if by_type[ALL_PAIRS].is_standardised:
+            step.note("rule", STANDARDISED)
         write_moments(by_type, step.new_file(MOMENTS, ".npz"))
         step.add(WEIGHTS_CORRECTED, own_weights(fits := own_fits(by_type, design), design))
         step.keep(OWN_PART_WEIGHTS, own_part_weights(patterns, design.restricted_to(patterns.conditions), fits))
