@@ -263,7 +263,7 @@ KINDS = {
     "no fit": (r"no rule fitted", each(lambda found, truth: truth.misfit)),
     # Neither was planted anywhere.
     "subjects differ": (r"Subjects differed in", only_in()),
-    "blend": (r"so it is a blend of voxels", only_in()),
+    "blend": (r"so it may be a blend of voxels", only_in()),
 }
 MAKES_NO_CLAIM = (
     r"simulated|nothing below was measured|Holm-corrected|Figures are numbered|See Tables? \d|are plotted|"

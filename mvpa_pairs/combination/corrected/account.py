@@ -132,7 +132,8 @@ class RuleAccount:
             what = listed(term_name(Term.named(name)) for name in names)
             yield f"Subjects differed in {what} by more than their noise{self._in(fits)}, so this describes their mean."
         for clause, some, sizes in self._by_clause(self._splits):
-            yield f"The gain was {clause}{self._in(some)}, by {sizes}, so it is a blend of {self._voxel}s that differ."
+            blend = f"so it may be a blend of {self._voxel}s that differ"
+            yield f"The gain was {clause}{self._in(some)}, by {sizes}, {blend}."
         unnamed = {verdict.WEIGHTED, verdict.SUB_ADDITIVE}
         puzzling = [fit for fit in self._fitting if unnamed & set(fit.rules) and not set(NAMED_RULES) & set(fit.rules)]
         narrowed = [fit for fit in puzzling if len(fit.explanations) < len(verdict.EXPLANATIONS)]

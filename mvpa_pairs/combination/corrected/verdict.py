@@ -153,7 +153,7 @@ def judge(pooled: Pooled) -> Verdict:
         " ".join(assumptions(pooled)),
         explanations=_open_explanations(pooled) if is_unexplained else (),
         clear_splits=tuple(
-            name for name, each in splits.items() if is_clear(pooled, each) and abs(each.value) > MARGIN
+            name for name, each in splits.items() if _shows_a_blend(pooled, name, each) and abs(each.value) > MARGIN
         ),
         obstacle=pooled.obstacle if outcome == CANNOT_TELL else "",
     )
@@ -179,8 +179,7 @@ def _open_explanations(pooled: Pooled) -> tuple[str, ...]:
             signs.append(None)
         elif term.kind == GAIN_SPLIT:
             absent = np.abs(pooled.interval(estimate)).max() < _NO_SPLIT_WITHIN
-            # A mixture gives the higher gain to the voxels whose pairs are higher. The reverse is no sign of it.
-            there = is_clear(pooled, estimate) and (term.level != "ratio" or estimate.value > 0)
+            there = _shows_a_blend(pooled, term.level, estimate)
             signs.append(True if there else False if absent else None)
         else:
             there = estimate.value > 0 and pooled.offset_beyond_margin(BIAS_LEVEL) > 0
@@ -194,8 +193,10 @@ def _open_explanations(pooled: Pooled) -> tuple[str, ...]:
     )
 
 
-def is_clear(pooled: Pooled, estimate: Estimate) -> bool:
-    return abs(estimate.value) - pooled.half_width(estimate, BIAS_LEVEL) > BIAS_MARGIN
+def _shows_a_blend(pooled: Pooled, split: str | None, estimate: Estimate) -> bool:
+    """A mixture gives the higher gain to the voxels whose pairs are higher. The reverse is no sign of it."""
+    size = estimate.value if split == "ratio" else abs(estimate.value)
+    return size - pooled.half_width(estimate, BIAS_LEVEL) > BIAS_MARGIN
 
 
 def _allowed_rules(points: np.ndarray) -> tuple[str, ...]:
