@@ -53,12 +53,12 @@ class _Rows:
     def repeats_of(self, host: int, near: Sequence[int]) -> list[int]:
         """Those of the rows `near` it, which are in the order of time, that the host stands for."""
         onsets, durations = self._onsets, self._durations
-        near = [row for row in near if durations[row] <= durations[host]]
+        starts, near = {onsets[row] for row in near}, [row for row in near if durations[row] <= durations[host]]
         copies = [row for row in near if self._begin_together(host, row)]
         within = [row for row in near if 0 < onsets[row] + durations[row] / 2 - onsets[host] < durations[host]]
         covered = {*copies, *within}
         trials = [row for row in near if row in covered and durations[row] <= durations[host] / 2]
-        if self._is_block(host, trials):
+        if self._is_block(host, trials, starts):
             return [*copies, *trials]
         # An instant within a timed event marks a moment of it, such as the response.
         return [*copies, *(row for row in within if not durations[row] and not self._differ(host, row))]
@@ -69,11 +69,13 @@ class _Rows:
             return False
         return lag_s <= _MOST_LAG_OF_ONE_DISPLAY_S or not self._differ(host, row)
 
-    def _is_block(self, host: int, trials: Sequence[int]) -> bool:
+    def _is_block(self, host: int, trials: Sequence[int], starts: set[float]) -> bool:
         """A block's first trial begins with it. A trial that is logged as long is followed after the usual interval."""
         if len(trials) < 2:
             return False
-        interval_s = (self._onsets[trials[-1]] - self._onsets[trials[0]]) / (len(trials) - 1)
+        first, last = self._onsets[trials[0]], self._onsets[trials[-1]]
+        # Longer rows between the trials keep the pace too.
+        interval_s = (last - first) / max(sum(first < start <= last for start in starts), 1)
         if self._onsets[trials[0]] - self._onsets[host] <= interval_s / 2:
             return self._begin_together(host, trials[0]) or not self._differ_all(host, trials)
         return len(trials) >= _FEWEST_TRIALS_AFTER_A_LEAD_IN and not self._differ_all(host, trials)

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy.stats import gamma
 
@@ -51,6 +51,8 @@ def kept_onsets(rows):
 
 
 @given(interval=st.floats(0.6, 4), lengths=st.lists(st.floats(0.1, 3.4), min_size=2, max_size=8))
+@example(interval=1.0, lengths=[3.375, 1.0, 2.0, 0.5])
+@example(interval=1.0, lengths=[3.375, 1.0, 3.4, 0.5])
 def test_trials_that_follow_each_other_all_count_though_they_overlap(interval, lengths):
     rows = [(10 + place * interval, length * interval, "") for place, length in enumerate(lengths)]
     assert len(kept_onsets(rows)) == len(rows)
