@@ -70,7 +70,7 @@ def test_two_readings_need_quotes():
     assert parse_contrast("face - body", conditions) == {"face": 1, "body": -1}
 
 
-names = st.text("abéß日 -+/*()2.$", min_size=1, max_size=6).map(str.strip).filter(lambda name: name != "")
+names = st.text("abéß日 -+/*()2.$", min_size=1, max_size=6).map(lambda name: name.strip() or "a")
 contrasts = st.dictionaries(names, st.integers(-9, 9).filter(bool), min_size=1, max_size=5)
 
 
