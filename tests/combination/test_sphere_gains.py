@@ -120,3 +120,13 @@ def test_a_study_saves_the_map_and_the_rule_that_the_functions_give(tmp_path):
     assert list(results.tables["verdict"].verdict) == [fit.verdict]
     tested = results.tables["stats"].set_index("effect").loc["gain against 1"]
     assert tested.ci_high - tested.ci_low == pytest.approx(rule.ci_high["gain"] - rule.ci_low["gain"], abs=1e-4)
+
+
+def test_a_sum_whose_pairs_were_logged_as_longer_is_not_found_below_a_sum():
+    subjects = two_regions(SIX, n_subjects=8, other=np.sum)
+    for each in subjects:
+        each.values[:, each.index(SIX.pairs)] /= 1.25
+    assert np.nanmin(mp.gain_p_maps(subjects, SIX)[1].get_fdata()) < 0.05
+    for each in subjects:
+        each.scan = mp.Scan(durations={name: 1.25 if name in SIX.pairs else 1 for name in each.conditions})
+    assert np.nanmin(mp.gain_p_maps(subjects, SIX)[1].get_fdata()) > 0.05

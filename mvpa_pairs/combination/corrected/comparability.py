@@ -3,9 +3,11 @@
 import numpy as np
 
 from mvpa_pairs.combination.corrected.folds import RunFolds
-from mvpa_pairs.combination.corrected.terms import RuleModel
+from mvpa_pairs.combination.corrected.terms import EQUAL_DURATIONS, RESPONSE_TIMES, RuleModel
 from mvpa_pairs.combination.corrected.voxel_noise import LEAST_NOISE
 from mvpa_pairs.patterns import Patterns
+
+LEAST_TIMING_DIFFERENCE = 0.05
 
 _NEAR_ZERO = 0.05
 """Of the mean that noise alone would give."""
@@ -55,6 +57,19 @@ def timing_ratios(patterns: Patterns, model: RuleModel) -> np.ndarray:
         )
         ratios.append(pairs * model.sizes / np.bincount(model.pair_of_part, singles[model.single_of_part]))
     return np.column_stack(ratios)
+
+
+def mean_timing(ratios: np.ndarray) -> tuple[float, float]:
+    """Of rows such as those of `timing_ratios`, over the ones that are known."""
+    logged, answered = (float(np.nanmean(each)) if np.isfinite(each).any() else np.nan for each in ratios.T)
+    return logged, answered
+
+
+def timing_readings(logged: float, answered: float) -> dict[str, float]:
+    """What the gain is multiplied by under each reading of the timing that changes it."""
+    # A beta is the response for each second that the events log.
+    readings = {EQUAL_DURATIONS: logged, RESPONSE_TIMES: np.nan_to_num(logged, nan=1) / answered}
+    return {name: each for name, each in readings.items() if abs(np.log(each)) > np.log1p(LEAST_TIMING_DIFFERENCE)}
 
 
 def has_baseline(patterns: Patterns, runs: RunFolds) -> bool:

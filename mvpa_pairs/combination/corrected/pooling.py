@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from mvpa_pairs.combination.corrected import region
+from mvpa_pairs.combination.corrected.comparability import mean_timing, timing_readings
 from mvpa_pairs.combination.corrected.folds import FEWEST_TO_HOLD_OUT_TWO
 from mvpa_pairs.combination.corrected.moments import Moments, rule_model, sums_for
 from mvpa_pairs.combination.corrected.pseudo_values import Estimate, Sample
@@ -19,7 +20,6 @@ from mvpa_pairs.combination.corrected.terms import (
     ATTENTION_SIGMA,
     BETWEEN_PAIRS,
     BIAS_OF,
-    EQUAL_DURATIONS,
     EXPLAINED,
     EXPONENT,
     GAIN,
@@ -35,7 +35,6 @@ from mvpa_pairs.combination.corrected.terms import (
     OFFSET,
     RATIO,
     RELATIVE_OFFSET,
-    RESPONSE_TIMES,
     ROLE,
     SPLITS,
     UNCORRECTED,
@@ -52,7 +51,6 @@ from mvpa_pairs.design import PairDesign
 
 LEAST_HEMISPHERE_SHARE = 0.05
 LEAST_UNCORRECTED_R2 = 0.5
-LEAST_TIMING_DIFFERENCE = 0.05
 BIAS_MARGIN = 0.02
 OFFSET_MARGIN_PER_ASYMMETRY = 0.1
 """What bias is left is in the stand-in for |h|, so it reaches the offset in proportion to the asymmetry."""
@@ -192,16 +190,12 @@ def _allow_for_other_readings(pooled: Pooled, subjects: Sequence[Moments]) -> No
     pooled.orders_are_related = any(moments.orders_are_related for moments in subjects)
     pairs = set(pooled.pairs)
     ratios = np.vstack([own.sums["timing"][0, [pair in pairs for pair in own.measured]] for own in subjects])
-    logged, answered = (float(np.nanmean(each)) if np.isfinite(each).any() else np.nan for each in ratios.T)
-    pooled.timing = logged, answered
-    # A beta is the response for each second that the events log.
-    readings = {EQUAL_DURATIONS: logged, RESPONSE_TIMES: np.nan_to_num(logged, nan=1) / answered}
-    for name, factor in readings.items():
-        if abs(np.log(factor)) > np.log1p(LEAST_TIMING_DIFFERENCE):
-            factors.append(factor)
-            pooled.estimates[Term(GAIN_IF, name)] = sample.estimate(
-                np.zeros(1) if gain.reason else factor * gain.stepped, gain.fit, gain.reason
-            )
+    pooled.timing = mean_timing(ratios)
+    for name, factor in timing_readings(*pooled.timing).items():
+        factors.append(factor)
+        pooled.estimates[Term(GAIN_IF, name)] = sample.estimate(
+            np.zeros(1) if gain.reason else factor * gain.stepped, gain.fit, gain.reason
+        )
 
     mean_gain, offset = pooled.reported(Term(MEAN_GAIN)), pooled.reported(Term(RELATIVE_OFFSET))
     larger = np.ones((1, 2))

@@ -10,7 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mvpa_pairs.combination.corrected.comparability import calibration_sums, has_baseline, is_standardised
+from mvpa_pairs.combination.corrected.comparability import (
+    calibration_sums,
+    has_baseline,
+    is_standardised,
+    mean_timing,
+    timing_ratios,
+    timing_readings,
+)
 from mvpa_pairs.combination.corrected.folds import FEWEST_TO_HOLD_OUT_TWO, RunFolds, fold_sets, mean_of_folds
 from mvpa_pairs.combination.corrected.moments import pairs_shown, rule_model
 from mvpa_pairs.combination.corrected.products import voxel_blocks
@@ -135,16 +142,31 @@ def gain_p_maps(
     """
     pooled = _pooled(subjects, design, radius_mm)
     p = np.full((2, len(pooled.space)), np.nan)
-    for row, (gain, above) in zip(p, tested_gains(design, pairs_shown(subjects[0], design)), strict=False):
+    tests = tested_gains(design, pairs_shown(subjects[0], design), [own_timing(each, design) for each in subjects])
+    for row, (gain, above) in zip(p, tests, strict=False):
         row[:] = pooled.test(gain, above, n_permutations, seed, n_jobs).p
     return pooled.space.to_image(p[0]), pooled.space.to_image(p[1])
 
 
-def tested_gains(design: PairDesign, pairs: Sequence[str]) -> list[tuple[float, bool]]:
-    """For the test against an average, and then that against a sum: the gain, and whether to look above it."""
+def own_timing(patterns: Patterns, design: PairDesign) -> list[float | None]:
+    """The pairs' duration and response time as multiples of the singles', or None where that is not known."""
+    ratios = timing_ratios(patterns, rule_model(design, pairs_shown(patterns, design)))
+    return [None if np.isnan(each) else each for each in mean_timing(ratios)]
+
+
+def tested_gains(
+    design: PairDesign, pairs: Sequence[str], timings: Sequence[Sequence[float | None]]
+) -> list[tuple[float, bool]]:
+    """For the test against an average, and then that against a sum: the gain, and whether to look above it.
+
+    As in the verdict, a rule is excluded only if every reading of the subjects' `own_timing` excludes it.
+    """
+    factors = [1, *timing_readings(*mean_timing(np.array(timings, float))).values()]
     # A gain that is only a lower bound cannot be shown to fall short of a sum's.
-    below_sum = [] if design.singles_displaced else [(len(design.pairs[pairs[0]]) - GAIN_MARGIN, False)]
-    return [(1 + GAIN_MARGIN, True), *below_sum]
+    below_sum = (
+        [] if design.singles_displaced else [((len(design.pairs[pairs[0]]) - GAIN_MARGIN) / max(factors), False)]
+    )
+    return [((1 + GAIN_MARGIN) / min(factors), True), *below_sum]
 
 
 def _pooled(subjects: Sequence[Patterns], design: PairDesign, radius_mm: float) -> PooledSpheres:

@@ -28,6 +28,7 @@ the number of spheres.
 {% if corrected %}
 The map was tested for a gain more than {{ margin }} above that of an average
 {%- if corrected > 1 %}, and for one more than {{ margin }} below that of a sum{% endif +%}.
+If singles and pairs differed in their timing, that had to hold under each reading which the verdict allows for.
 A subject's effect in such a test was the residual of the gain's equation at the tested gain.
 {% endif %}
 

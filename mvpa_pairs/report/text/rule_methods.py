@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mvpa_pairs.combination.corrected import moments, pooling, pseudo_values, terms, verdict
+from mvpa_pairs.combination.corrected import comparability, moments, pooling, pseudo_values, terms, verdict
 from mvpa_pairs.combination.corrected.folds import FEWEST_TO_HOLD_OUT_TWO, RunFolds
 from mvpa_pairs.combination.corrected.terms import Term
 from mvpa_pairs.io.results.folder import Results
@@ -33,7 +33,7 @@ def rule_facts(results: Results) -> dict[str, Any]:
         "has_exponent": terms.EXPONENT in reported,
         "noise_free": results.settings["input"].get("noise_free", False),
         "with_series": not any(source in results.settings["input"] for source in ("spm", "images", "table")),
-        "least_timing": pooling.LEAST_TIMING_DIFFERENCE,
+        "least_timing": comparability.LEAST_TIMING_DIFFERENCE,
         "has_attention": terms.ATTENTION_BETA in fitted,
         "fewest_parts": min(n_parts),
         "most_parts": max(n_parts),

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from mvpa_pairs.combination.corrected.moments import pairs_shown
-from mvpa_pairs.combination.corrected.sphere_gains import pool_spheres, sphere_equations, tested_gains
+from mvpa_pairs.combination.corrected.sphere_gains import own_timing, pool_spheres, sphere_equations, tested_gains
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.errors import NotEstimable
 from mvpa_pairs.io.image_names import sidecar_of
@@ -47,20 +47,24 @@ def _measure(step: RoiStep, patterns: Patterns, design: PairDesign, radius_mm: f
             _MOMENTS,
             Description="Sums of products in each sphere, from which the group level solves the gain.",
             Pairs=list(pairs_shown(patterns, design)),
+            TimingRatios=own_timing(patterns, design),
             RadiusMillimetres=radius_mm,
         )
 
 
 def _in_group(group: Group) -> None:
     for where, paths in group.files(_MOMENTS) if len(group.subjects) > 1 else []:
-        pairs = {subject: read_record(sidecar_of(path)).get("Pairs") for subject, path in paths.items()}
-        group.run(_STEP, where, _pool, paths, pairs, group.config.design, group.meshes, seed_of_flips(group))
+        records = {subject: read_record(sidecar_of(path)) for subject, path in paths.items()}
+        pairs = {subject: record.get("Pairs") for subject, record in records.items()}
+        timings = [record["TimingRatios"] for record in records.values()]
+        group.run(_STEP, where, _pool, paths, pairs, timings, group.config.design, group.meshes, seed_of_flips(group))
 
 
 def _pool(
     step: GroupStep,
     paths: Mapping[str, Path],
     pairs: Mapping[str, list[str]],
+    timings: list[list[float | None]],
     design: PairDesign,
     meshes: MeshFiles,
     seed: int,
@@ -85,7 +89,8 @@ def _pool(
             step.save_map(image, kind, stat)
         counts = np.isfinite(gain).sum(), np.sum(low > 1), np.sum(high < sum_gain), len(images)
         step.add(GAIN_SPHERES, [dict(zip(GAIN_SPHERES.values, counts, strict=True))])
-        for (measure, kind), (against, above) in zip(GAIN_TESTS.items(), tested_gains(design, commonest), strict=False):
+        tests = tested_gains(design, commonest, timings)
+        for (measure, kind), (against, above) in zip(GAIN_TESTS.items(), tests, strict=False):
             save_test(
                 step, pooled.test(against, above, MAP_PERMUTATIONS, seed, step.n_jobs), gain, against, kind, measure
             )
