@@ -1,8 +1,11 @@
-"""Checks on the arguments that the decoding functions share."""
+"""Checks on the arguments that the decoding functions share, and a cache of what follows from them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache, wraps
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple, TypeVar, TypeVarTuple
+
+import numpy as np
 
 from mvpa_pairs.design import Contrast
 from mvpa_pairs.errors import InputError, NotEstimable, require_type, require_whole
@@ -10,6 +13,29 @@ from mvpa_pairs.limits import MAX_PERMUTATIONS, refuse_over
 from mvpa_pairs.patterns import Patterns
 
 Contrasts = Iterable[Sequence[str]]
+Inputs = TypeVarTuple("Inputs")
+Result = TypeVar("Result")
+
+
+class _Array(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    buffer: bytes
+
+
+def cached_by_value(plan: Callable[[*Inputs], Result]) -> Callable[[*Inputs], Result]:
+    """`lru_cache` for a function of arrays, whose result must not be changed. An atlas's parcels all have one plan."""
+
+    @lru_cache(maxsize=8)
+    def cached(*keys: Any) -> Result:
+        inputs: Any = (np.ndarray(*key).copy() if isinstance(key, _Array) else key for key in keys)
+        return plan(*inputs)
+
+    @wraps(plan)
+    def look_up(*inputs: *Inputs) -> Result:
+        return cached(*(_Array(x.shape, x.dtype, x.tobytes()) if isinstance(x, np.ndarray) else x for x in inputs))
+
+    return look_up
 
 
 def checked_contrasts(patterns: Patterns, contrasts: Contrasts | None) -> list[Contrast]:

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from mvpa_pairs.compute import kernel, map_threads
-from mvpa_pairs.decoding._solver.batches import batches_for, grouped_contrasts
+from mvpa_pairs.decoding._solver.batches import grouped_contrasts, plans_for
 from mvpa_pairs.decoding._solver.gram import centred, products_and_sums
 from mvpa_pairs.decoding.classifiers import Classifier
 from mvpa_pairs.decoding.roi import voxel_stretches
@@ -51,16 +51,10 @@ def decode_mixtures(
         is_usable = is_shown[training].any(axis=0) & is_shown[~training].any(axis=0)
         if not len(members := members[is_usable[contrasts[members]].all(axis=1)]):
             return
-        usable = conditions[is_usable[conditions]]
-        # The plan is made for patterns whose one voxel says which of the split's patterns they are.
-        cells = np.arange(tested.n_runs)[:, None] * len(conditions) + np.searchsorted(conditions, usable)
-        numbered = Patterns(np.where(is_shown[:, usable], cells, np.nan)[:, :, None], map(str, usable))
-        names = [(str(a), str(b)) for a, b in contrasts[members]]
-        for batch in batches_for(numbered, names, numbered, names, training[None]):
-            place, condition = np.divmod(batch.values()[0].astype(int), len(conditions))
-            rows = run_orders[alike][:, place] * len(conditions) + condition
-            grams = gram.mixed(rows, training[place], weights[alike], classifier.standardises)
-            for layout in batch.layouts:
+        for plan in plans_for(tuple(tested.conditions), is_shown, np.tile(contrasts[members], 2), training[None]):
+            rows = run_orders[alike][:, plan.runs] * len(conditions) + np.searchsorted(conditions, plan.conditions)
+            grams = gram.mixed(rows, training[plan.runs], weights[alike], classifier.standardises)
+            for layout in plan.layouts:
                 scores = classifier.accuracies(grams, layout.rows, layout.roles)
                 accuracy[np.ix_(alike, members[layout.contrasts])] = scores
 

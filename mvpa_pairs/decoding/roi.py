@@ -142,8 +142,7 @@ def cross_decode(
 
 def region_gram(classifier: Classifier, batch: Batch) -> np.ndarray:
     """[1, row, row]: the Gram matrix over all the voxels."""
-    n_voxels = len(batch.patterns[0])
-    return classifier.gram((batch.values(stretch)[None] for stretch in voxel_stretches(n_voxels)), n_voxels)
+    return classifier.gram((batch.values(stretch)[None] for stretch in voxel_stretches(batch.n_voxels)), batch.n_voxels)
 
 
 def voxel_stretches(n_voxels: int) -> list[slice]:

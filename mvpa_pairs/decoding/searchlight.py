@@ -188,7 +188,7 @@ def _score_grams(
     score: Callable[[np.ndarray], np.ndarray], batch: Batch, spheres: Spheres, n_jobs: int, progress: Progress | None
 ) -> np.ndarray:
     """[sphere]: `score` of the SVM's Gram matrices, and 0 where a sphere is too small."""
-    values = _values_by_voxel(batch, len(spheres))
+    values = _values_by_voxel(batch)
 
     def in_share(share: slice) -> np.ndarray:
         members = spheres.members(share)
@@ -203,18 +203,17 @@ def _score_grams(
     return spheres.map(in_share, _spheres_per_share(batch, spheres), n_jobs, progress)
 
 
-def _values_by_voxel(batch: Batch, n_voxels: int) -> np.ndarray:
+def _values_by_voxel(batch: Batch) -> np.ndarray:
     """[voxel, row] in C order. It is turned a stretch at a time, as a whole brain's would be held twice."""
-    values = np.empty((n_voxels, len(batch.patterns)), batch.patterns[0].dtype)
-    for start in range(0, n_voxels, _VOXELS_A_STRETCH):
+    values = np.empty((batch.n_voxels, batch.n_rows), batch.values(slice(0)).dtype)
+    for start in range(0, batch.n_voxels, _VOXELS_A_STRETCH):
         stretch = slice(start, start + _VOXELS_A_STRETCH)
         values[stretch] = batch.values(stretch)
     return values
 
 
 def _spheres_per_share(batch: Batch, spheres: Spheres) -> int:
-    n_rows = len(batch.patterns)
-    by_memory = _NUMBERS_PER_SHARE // (n_rows * (n_rows + spheres.full_size))
+    by_memory = _NUMBERS_PER_SHARE // (batch.n_rows * (batch.n_rows + spheres.full_size))
     by_time = min(svm.contrasts_per_call(layout.roles) // len(layout.rows) for layout in batch.layouts)
     count = max(1, min(by_memory, by_time))
     return count if count < WIDTH else count - count % WIDTH

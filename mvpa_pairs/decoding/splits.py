@@ -161,7 +161,7 @@ def _boolean_table(values: ArrayLike, name: str, axes: str) -> np.ndarray:
         table = np.atleast_2d(np.asarray(values))
     except ValueError:
         raise refusal from None
-    if table.ndim != 2 or table.size == 0 or table.dtype.kind not in "biuf" or not np.isin(table, (0, 1)).all():
+    if table.ndim != 2 or table.size == 0 or table.dtype.kind not in "biuf" or (table != table.astype(bool)).any():
         raise refusal
     return table.astype(bool)
 

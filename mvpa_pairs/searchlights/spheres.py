@@ -184,20 +184,7 @@ class Spheres:
             It has a row for each sphere, and the columns of `frame`.
         """
         chosen = np.arange(len(self)) if centres is None else centres
-        values = self._one_row_a_voxel(frame.to_numpy(dtype=np.float64))
-        # OUTSIDE, as an index, picks the NaN at the end.
-        columns = np.ascontiguousarray(np.vstack([values, np.full(values.shape[1], np.nan)]).T)
-        medians = np.empty((len(chosen), len(columns)))
-
-        def fill(stretch: slice) -> None:
-            members = self.members(chosen[stretch]).astype(np.intp)
-            for some in self._stretches(len(columns), max(1, _MEMBERS_PER_STRETCH // members.size)):
-                ordered = np.sort(columns[some].take(members, axis=1), axis=2)
-                count = self.full_size - np.isnan(ordered).sum(axis=2, keepdims=True)
-                middle = np.take_along_axis(ordered, np.concatenate([count - 1, count], axis=2) // 2, axis=2)
-                medians[stretch, some] = middle.mean(axis=2).T
-
-        map_threads(fill, self._stretches(len(chosen)), n_jobs)
+        medians = medians_over(self, self._one_row_a_voxel(frame.to_numpy(dtype=np.float64)), chosen, n_jobs)
         return pd.DataFrame(medians, index=frame.index[chosen], columns=frame.columns)
 
     def _stretches(self, length: int, step: int | None = None) -> list[slice]:
@@ -208,3 +195,23 @@ class Spheres:
         if values.shape[:1] != (len(self),):
             raise InputError(f"The spheres are over {len(self)} voxels, but the values have shape {values.shape}.")
         return values
+
+
+def medians_over(spheres: Spheres, values: np.ndarray, centres: np.ndarray, n_jobs: int = 1) -> np.ndarray:
+    """[centre, column]: `Spheres.median` of `values[voxel, column]`."""
+    # OUTSIDE, as an index, picks the NaN at the end.
+    columns = np.ascontiguousarray(np.vstack([values, np.full(values.shape[1], np.nan)]).T)
+    medians = np.empty((len(centres), len(columns)))
+
+    def fill(stretch: slice) -> None:
+        members = spheres.members(centres[stretch]).astype(np.intp)
+        # No sphere holds more than all the voxels, which in a parcel are fewer than its places.
+        members = np.sort(members)[:, -len(spheres) :] if len(spheres) < spheres.full_size else members
+        for some in spheres._stretches(len(columns), max(1, _MEMBERS_PER_STRETCH // members.size)):
+            ordered = np.sort(columns[some].take(members, axis=1), axis=2)
+            count = members.shape[1] - np.isnan(ordered).sum(axis=2, keepdims=True)
+            middle = np.take_along_axis(ordered, np.concatenate([count - 1, count], axis=2) // 2, axis=2)
+            medians[stretch, some] = middle.mean(axis=2).T
+
+    map_threads(fill, spheres._stretches(len(centres)), n_jobs)
+    return medians

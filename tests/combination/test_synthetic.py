@@ -90,6 +90,7 @@ def test_the_correlation_classifier_equals_a_plain_loop_after_each_training():
 @pytest.mark.parametrize("patterns_per_group", [12, 384])
 def test_weighted_training_with_gaps_equals_scikit_learn_in_any_groups(monkeypatch, patterns_per_group):
     monkeypatch.setattr(batches, "_PATTERNS_PER_GROUP", patterns_per_group)
+    monkeypatch.setattr(batches, "plans_for", batches.plans_for.__wrapped__)
     monkeypatch.setattr(roi, "_VOXELS_PER_BLOCK", 10)
     shown = TOGETHER.copy()
     shown[[0, 1, 2], [DESIGN.conditions.index(name) for name in ("w", "wx", "yz")]] = False

@@ -89,6 +89,7 @@ def test_threads_and_batches_do_not_matter(monkeypatch):
     expected = decode(patterns)
     pd.testing.assert_frame_equal(decode(patterns, n_jobs=2), expected, check_exact=True)
     monkeypatch.setattr(batches, "_PATTERNS_PER_GROUP", 100)
+    monkeypatch.setattr(batches, "plans_for", batches.plans_for.__wrapped__)
     pd.testing.assert_frame_equal(decode(patterns, n_jobs=2), expected, check_exact=True)
 
 
@@ -144,3 +145,11 @@ def test_values_that_overflow_are_refused():
 def test_too_little_data(shape, message):
     with pytest.raises(NotEstimable, match=f"two {message}"):
         decode(random_patterns(*shape))
+
+
+def test_a_plan_is_not_reused_for_other_gaps_or_splits():
+    whole, splits = random_patterns(), split_halves(8, 4)
+    assert_as_svc(whole, splits)
+    assert_as_svc(without(whole, np.s_[0, 1]), splits)
+    splits[:] = split_halves(8, 4, seed=1)
+    assert_as_svc(whole, splits)

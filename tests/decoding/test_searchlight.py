@@ -48,6 +48,7 @@ def test_threads_batches_and_order_do_not_matter_and_progress_reaches_the_end(mo
     patterns, spheres = random_patterns(9, 6, 100, mask_img=mask_img), Spheres(mask_img, 4)
     expected = decode_spheres(patterns, None, spheres, None)
     monkeypatch.setattr(batches, "_PATTERNS_PER_GROUP", 20)
+    monkeypatch.setattr(batches, "plans_for", batches.plans_for.__wrapped__)
     reports = []
     backwards = list(combinations(patterns.conditions[::-1], 2))
     found = decode_spheres(patterns, backwards, spheres, None, n_jobs=2, progress=lambda *done: reports.append(done))

@@ -1,17 +1,12 @@
 """Searchlight clusters, ranked by how well they tell the pairs apart."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
 from mvpa_pairs.combination.published.regression import REGRESSION_TERMS
 from mvpa_pairs.errors import InputError, NotEstimable
-
-if TYPE_CHECKING:
-    from mvpa_pairs.searchlights.spheres import Spheres
+from mvpa_pairs.searchlights.spheres import Spheres, medians_over
+from mvpa_pairs.tables import Columns
 
 # Equal accuracies that were summed in another order differ in their last bits, and are still a tie.
 _DECIMALS = 10
@@ -51,14 +46,19 @@ def rank_clusters(accuracy: pd.Series, fits: pd.DataFrame | None, spheres: Spher
                 f"The {name} must have one row for each of the {len(spheres)} voxels, in their order.",
                 fix="Pass them as they were returned, neither sorted nor filtered.",
             )
-    values = scores.to_numpy()
-    lowest_is_best = -values.round(_DECIMALS)
-    order = np.argsort(lowest_is_best, kind="stable")[: np.count_nonzero(~np.isnan(values))]
+    return pd.DataFrame(cluster_columns(scores.to_numpy(), {} if fits is None else dict(fits), spheres, n_jobs))
+
+
+def cluster_columns(accuracy: np.ndarray, fits: Columns, spheres: Spheres, n_jobs: int) -> dict[str, np.ndarray]:
+    """The columns of `rank_clusters`."""
+    lowest_is_best = -accuracy.round(_DECIMALS)
+    order = np.argsort(lowest_is_best, kind="stable")[: np.count_nonzero(~np.isnan(accuracy))]
     ranks = 1 + np.searchsorted(lowest_is_best[order], lowest_is_best[order])
-    clusters = {"rank": ranks, "accuracy": values[order], "voxel": order}
-    if fits is not None:
-        clusters |= dict(zip(fits.columns, spheres.median(fits, n_jobs=n_jobs).to_numpy()[order].T, strict=True))
-    return pd.DataFrame(clusters)
+    clusters = {"rank": ranks, "accuracy": accuracy[order], "voxel": order}
+    if fits:
+        medians = medians_over(spheres, np.array(list(fits.values()), float).T, order, n_jobs)
+        clusters |= dict(zip(fits, medians.T, strict=True))
+    return clusters
 
 
 def best_clusters(clusters: pd.DataFrame, best: int = 20) -> pd.DataFrame:
@@ -80,11 +80,15 @@ def best_clusters(clusters: pd.DataFrame, best: int = 20) -> pd.DataFrame:
     --------
     >>> centres = mp.best_clusters(clusters, best=20)["voxel"]  # doctest: +SKIP
     """
+    return clusters[is_among_best(clusters["rank"].to_numpy(), best)]
+
+
+def is_among_best(ranks: np.ndarray, best: int) -> np.ndarray:
     if best < 1:
         raise InputError(f"The number of best clusters is {best}.", fix="Give 1 or more.")
-    if clusters.empty:
+    if not len(ranks):
         raise NotEstimable("No searchlight cluster has enough voxels to be scored.")
-    return clusters[clusters["rank"] <= best]
+    return ranks <= best
 
 
 def best_cluster_fits(clusters: pd.DataFrame, best: int = 20) -> pd.Series:
@@ -106,4 +110,19 @@ def best_cluster_fits(clusters: pd.DataFrame, best: int = 20) -> pd.Series:
     --------
     >>> mp.best_cluster_fits(clusters, best=20)["max_weight"]  # doctest: +SKIP
     """
-    return best_clusters(clusters, best).filter(items=REGRESSION_TERMS).mean().rename_axis("term").rename("value")
+    return pd.Series(mean_fits(dict(clusters), best), dtype=float, name="value").rename_axis("term")
+
+
+def mean_fits(clusters: Columns, best: int) -> dict[str, float]:
+    """`best_cluster_fits`, from the columns of `rank_clusters`."""
+    chosen = is_among_best(np.asarray(clusters["rank"]), best)
+    terms = [term for term in REGRESSION_TERMS if term in clusters]
+    fits = np.array([clusters[term] for term in terms], float).reshape(len(terms), len(chosen))
+    return dict(zip(terms, mean_over_clusters(fits.T[chosen]), strict=True))
+
+
+@np.errstate(invalid="ignore")
+def mean_over_clusters(fits: np.ndarray) -> np.ndarray:
+    """[term], over those of `fits[cluster, term]` that are not NaN. numpy's own would warn where all are."""
+    is_fitted = ~np.isnan(fits)
+    return fits.sum(axis=0, where=is_fitted) / is_fitted.sum(axis=0)

@@ -1,15 +1,15 @@
 """The weights for "weighted" synthetic training, fitted apart from the patterns that they will be judged on."""
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
+from mvpa_pairs.combination.published.clusters import mean_over_clusters
 from mvpa_pairs.combination.published.regression import fit_max_and_min, pair_places, unfitted_models
 from mvpa_pairs.decoding.splits import checked_splits
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.errors import InputError, NotEstimable
 from mvpa_pairs.patterns import Patterns
-from mvpa_pairs.searchlights.spheres import Spheres
+from mvpa_pairs.searchlights.spheres import OUTSIDE, Spheres, medians_over
 
 _LEAST_SPLITS_AT_ONCE = 10
 # Where accuracies tie, as at the ceiling, the best clusters can cover a whole brain.
@@ -58,8 +58,9 @@ def held_out_weights(
     splits, centres = checked_splits(splits, patterns.shown), _checked_centres(centres, spheres, patterns)
     is_held = np.zeros(patterns.n_voxels, bool)
     for some in _stretches(centres, _FITS_AT_ONCE):
-        is_held[spheres.membership(some).indices] = True
-    is_pair = np.isin(np.arange(len(patterns.conditions)), pairs)
+        members = spheres.members(some)
+        is_held[members[members != OUTSIDE]] = True
+    is_pair = np.array([name in design.pairs for name in patterns.conditions])
     held = np.flatnonzero(is_held)
     n_at_once = max(_LEAST_SPLITS_AT_ONCE, _FITS_AT_ONCE // patterns.n_voxels)
 
@@ -78,8 +79,8 @@ def held_out_weights(
         table = np.full((patterns.n_voxels, len(some_splits), 2), np.nan)
         for voxels in _stretches(held, _FITS_AT_ONCE // len(some_splits)):
             table[voxels] = voxel_weights(voxels, some_splits)
-        by_voxel = pd.DataFrame(table.reshape(len(table), -1), copy=False)
-        fitted.append(spheres.median(by_voxel, centres=centres).mean().to_numpy().reshape(-1, 2))
+        medians = medians_over(spheres, table.reshape(len(table), -1), centres)
+        fitted.append(mean_over_clusters(medians).reshape(-1, 2))
     if np.isnan(weights := np.vstack(fitted)).all():
         raise NotEstimable("In no split can the regression on max and min be fitted in the best clusters.")
     return weights

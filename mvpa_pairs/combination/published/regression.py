@@ -39,6 +39,11 @@ def regress_pairs(patterns: Patterns, design: PairDesign) -> pd.DataFrame:
     >>> mp.regress_pairs(mp.simulate_patterns(n_voxels=20), mp.paper_design()).shape
     (20, 7)
     """
+    return pd.DataFrame(voxel_fits(patterns, design))
+
+
+def voxel_fits(patterns: Patterns, design: PairDesign) -> dict[str, np.ndarray]:
+    """The columns of `regress_pairs`."""
     places = pair_places(patterns, design)
     if _shortfall(design, "the sum"):
         raise NotEstimable(" ".join(unfitted_models(design)))
@@ -49,7 +54,7 @@ def regress_pairs(patterns: Patterns, design: PairDesign) -> pd.DataFrame:
         firsts, seconds, _ = np.transpose(places)
         fits += fit_max_and_min(means[firsts], means[seconds], pairs)
     unfitted = [np.full(patterns.n_voxels, np.nan)] * (len(REGRESSION_TERMS) - len(fits))
-    return pd.DataFrame(np.transpose(fits + unfitted), columns=REGRESSION_TERMS)
+    return dict(zip(REGRESSION_TERMS, fits + unfitted, strict=True))
 
 
 def unfitted_models(design: PairDesign) -> list[str]:

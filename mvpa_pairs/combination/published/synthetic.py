@@ -16,6 +16,7 @@ from mvpa_pairs.decoding.splits import Splits, checked_splits
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.errors import InputError, NotEstimable
 from mvpa_pairs.patterns import Patterns
+from mvpa_pairs.tables import Columns
 
 ACTUAL = "actual"
 WEIGHTED = "weighted"
@@ -69,6 +70,20 @@ def decode_synthetic(
     >>> list(table["training"].unique())
     ['actual', 'average', 'max', 'min']
     """
+    return pd.DataFrame(synthetic_columns(patterns, design, splits, rules, normalise, n_jobs, weights, classifier))
+
+
+def synthetic_columns(
+    patterns: Patterns,
+    design: PairDesign,
+    splits: ArrayLike | None,
+    rules: Mapping[str, Rule] | None,
+    normalise: Callable[[Patterns], Patterns] | None,
+    n_jobs: int,
+    weights: ArrayLike | None,
+    classifier: ClassifierName,
+) -> Columns:
+    """The columns of `decode_synthetic`."""
     rules = SYNTHETIC_RULES if rules is None else rules
     if taken := set(rules) & ({ACTUAL} if weights is None else {ACTUAL, WEIGHTED}):
         raise InputError(f"A rule is named {min(taken)!r}, like another kind of training.", fix="Rename the rule.")
@@ -104,7 +119,7 @@ def decode_synthetic(
         accuracy[WEIGHTED] = np.nanmean(by_split, axis=0)
     described = [(a, b, design.type_of(a, b)) for a, b in contrasts]
     rows = [(name, *each, value) for name in accuracy for each, value in zip(described, accuracy[name], strict=True)]
-    return pd.DataFrame(rows, columns=["training", "a", "b", "pair_type", "accuracy"])
+    return dict(zip(("training", "a", "b", "pair_type", "accuracy"), zip(*rows, strict=True), strict=True))
 
 
 def synthetic_pairs(patterns: Patterns, pairs: Mapping[str, tuple[str, ...]], rule: Rule) -> Patterns:

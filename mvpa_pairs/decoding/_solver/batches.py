@@ -4,9 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
+from mvpa_pairs.decoding.arguments import cached_by_value
 from mvpa_pairs.decoding.splits import Splits
 from mvpa_pairs.design import Contrast
 from mvpa_pairs.errors import NotEstimable
@@ -36,17 +38,31 @@ class Layout:
     """int[contrast, test pattern]: the place of its condition among those that are tested."""
 
 
-@dataclass(frozen=True)
-class Batch:
+class Plan(NamedTuple):
     """The patterns of one Gram matrix, and the contrasts that read it."""
 
-    patterns: list[np.ndarray]
-    """For each row, a view of the pattern's voxels."""
+    runs: np.ndarray
+    """int[row]"""
+    conditions: np.ndarray
+    """int[row]"""
     layouts: list[Layout]
 
-    def values(self, voxels: slice = slice(None)) -> np.ndarray:
+
+class Batch:
+    """A plan with its data. The conditions of `sources`, each values[run, condition, voxel], are numbered through."""
+
+    def __init__(self, plan: Plan, *sources: np.ndarray) -> None:
+        self._plan, self._sources, self.layouts = plan, sources, plan.layouts
+        self.n_rows, self.n_voxels = len(plan.runs), sources[0].shape[2]
+
+    def values(self, voxels: slice) -> np.ndarray:
         """[voxel, row]"""
-        return np.array([pattern[voxels] for pattern in self.patterns]).T
+        parts, places = [], self._plan.conditions
+        for source in self._sources:
+            own = (places >= 0) & (places < source.shape[1])
+            parts.append(source[self._plan.runs[own], places[own], voxels])
+            places = places - source.shape[1]
+        return np.concatenate(parts).T
 
 
 def batches_for(
@@ -54,12 +70,20 @@ def batches_for(
 ) -> list[Batch]:
     """The problems of training on `contrasts` in `train` and testing on `test_contrasts` in `test`."""
     sources = [train] if test is train else [train, test]
-    columns = [_Column(source, place) for source in sources for place in range(len(source.conditions))]
+    names = tuple(name for source in sources for name in source.conditions)
     trained = train.index(name for contrast in contrasts for name in contrast).reshape(-1, 2)
     tested = test.index(name for contrast in test_contrasts for name in contrast).reshape(-1, 2)
-    used = np.hstack([trained, tested + len(columns) - len(test.conditions)])
+    used = np.hstack([trained, tested + len(names) - len(test.conditions)])
+    plans = plans_for(names, np.hstack([source.shown for source in sources]), used, splits)
+    return [Batch(plan, *(source.values for source in sources)) for plan in plans]
+
+
+@cached_by_value
+def plans_for(names: tuple[str, ...], shown: np.ndarray, used: np.ndarray, splits: Splits) -> list[Plan]:
+    """`used[contrast, 4]` has the two conditions that are trained on and the two tested on, as columns of `shown`."""
+    columns = [_Column(name, tuple(np.flatnonzero(runs).tolist())) for name, runs in zip(names, shown.T, strict=True)]
     roles = _RoleTables(splits)
-    return [_batch(columns, used, members, roles) for members in grouped_contrasts(used, train.n_runs)]
+    return [_plan(columns, used, members, roles) for members in grouped_contrasts(used, len(shown))]
 
 
 def batch_of_classes(patterns: Patterns, trained: Sequence[np.ndarray], tested: np.ndarray, splits: Splits) -> Batch:
@@ -86,7 +110,8 @@ def batch_of_classes(patterns: Patterns, trained: Sequence[np.ndarray], tested: 
         contrasts, all_rows, all_tests = map(np.array, zip(*alike, strict=True))
         runs = np.concatenate([runs for runs, _, _ in key])
         layouts.append(Layout(contrasts, all_rows, runs, _roles(splits, key), all_tests))
-    return Batch([patterns.values[run, place] for run, place in np.argwhere(patterns.shown)], layouts)
+    row_runs, row_conditions = np.nonzero(patterns.shown)
+    return Batch(Plan(row_runs, row_conditions, layouts), patterns.values)
 
 
 def n_trainable(roles: np.ndarray) -> int:
@@ -105,13 +130,11 @@ def _roles(splits: Splits, columns: Sequence[tuple[tuple[int, ...], int, int]]) 
     ).copy(order="C")
 
 
-class _Column:
+class _Column(NamedTuple):
     """One condition of one set of patterns."""
 
-    def __init__(self, source: Patterns, place: int) -> None:
-        self.name = source.conditions[place]
-        self.values = source.values[:, place]
-        self.runs = tuple(np.flatnonzero(source.shown[:, place]).tolist())
+    name: str
+    runs: tuple[int, ...]
 
 
 class _RoleTables:
@@ -153,12 +176,12 @@ def grouped_contrasts(used: np.ndarray, n_runs: int) -> Iterator[np.ndarray]:
     return map(np.array, members.values())
 
 
-def _batch(columns: list[_Column], used: np.ndarray, members: np.ndarray, roles: _RoleTables) -> Batch:
-    patterns: list[np.ndarray] = []
+def _plan(columns: list[_Column], used: np.ndarray, members: np.ndarray, roles: _RoleTables) -> Plan:
+    cells: list[tuple[int, int]] = []
     rows_of = {}
     for place in np.unique(used[members]).tolist():
-        rows_of[place] = len(patterns) + np.arange(len(columns[place].runs))
-        patterns += [columns[place].values[run] for run in columns[place].runs]
+        rows_of[place] = len(cells) + np.arange(len(columns[place].runs))
+        cells += [(run, place) for run in columns[place].runs]
 
     by_runs = defaultdict(list)
     for contrast, four in zip(members, used[members].tolist(), strict=True):
@@ -175,4 +198,5 @@ def _batch(columns: list[_Column], used: np.ndarray, members: np.ndarray, roles:
         )
         for runs, alike in by_runs.items()
     ]
-    return Batch(patterns, layouts)
+    row_runs, row_conditions = np.transpose(cells)
+    return Plan(row_runs, row_conditions, layouts)

@@ -7,6 +7,7 @@ import numpy as np
 from mvpa_pairs.decoding._solver.batches import FIRST_TEST, TRAIN_A, n_tests, n_trainable
 from mvpa_pairs.decoding._solver.lane_problem import BLOCK, LaneProblem, inlined
 from mvpa_pairs.decoding._solver.lanes import WIDTH, aligned_zeros, fill, load, store
+from mvpa_pairs.decoding.arguments import cached_by_value
 
 # The penalty on sum(c) is about what one pattern adds to the products, and never so small that the bias crawls.
 _PENALTY_PER_SPREAD, _LEAST_PENALTY = 4.0, 0.2
@@ -40,6 +41,7 @@ class LaneContrasts(NamedTuple):
     """float64[slot]: room for each slot's product with the centre."""
 
 
+@cached_by_value
 def sorted_splits(roles: np.ndarray) -> SortedSplits:
     is_trained, n_parts = np.abs(roles) == TRAIN_A, 1 + n_tests(roles)
     parts = np.where(roles >= FIRST_TEST, roles - FIRST_TEST + 1, np.where(is_trained, 0, n_parts))

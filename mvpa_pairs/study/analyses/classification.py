@@ -127,7 +127,7 @@ def _splits(patterns: Patterns, train: ByClass, test: ByClass, decoding: Decodin
         raise NotEstimable(f"It needs {absent[0]!r}, which is not analysed in this task.")
     tested = patterns.shown[:, patterns.index(chain(*test.values()))]
     return splits_of_test_runs(
-        tested, patterns.shown, partial(study_splits, splits=decoding.splits, seed=decoding.seed)
+        tested, patterns.shown, lambda shown: study_splits(shown, decoding.splits, decoding.seed)
     )
 
 

@@ -1,7 +1,7 @@
 """Decoding every two conditions in each ROI, with generalisation, permutation tests and prevalence."""
 
 from collections.abc import Iterator
-from functools import lru_cache, partial
+from functools import partial
 from itertools import combinations
 from typing import Any, Self
 
@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, field_validator, model_validator
 
+from mvpa_pairs.decoding.arguments import cached_by_value, checked_contrasts
 from mvpa_pairs.decoding.classifiers import ClassifierName
 from mvpa_pairs.decoding.noise_normalisation import Residuals
 from mvpa_pairs.decoding.permutations import permute
-from mvpa_pairs.decoding.roi import decode, generalize
+from mvpa_pairs.decoding.roi import cross_decode, generalize
 from mvpa_pairs.decoding.splits import LEAVE_ONE_RUN_OUT, averages_test_runs, leave_one_run_out, splits_for
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.errors import InputError, NotEstimable
@@ -98,17 +99,11 @@ class DecodingSection(Section):
         return self
 
 
+@cached_by_value
 def study_splits(shown: np.ndarray, splits: int | str, seed: int) -> np.ndarray:
     """The splits that every classifier of a study uses, for runs that showed bool[run, condition]."""
     if len(shown) < 2:
         raise NotEstimable("Decoding needs at least two runs, and the input has no separate runs.")
-    return _splits_of(tuple(map(bytes, shown)), splits, seed).copy()
-
-
-@lru_cache(maxsize=8)
-def _splits_of(runs: tuple[bytes, ...], splits: int | str, seed: int) -> np.ndarray:
-    """They are the same in each of an atlas's parcels."""
-    shown = np.array(list(map(list, runs)), bool)
     return leave_one_run_out(shown) if isinstance(splits, str) else splits_for(shown, splits, seed)
 
 
@@ -144,13 +139,15 @@ def _decode(
         splits = study_splits(patterns.shown, settings.splits, settings.seed)
         if residuals is not None:
             patterns = step.normaliser(residuals)(patterns)
-        decoded = decode(patterns, None, splits, step.n_jobs, settings.classifier)
-        decoded["kind"] = [design.kind(a, b) for a, b in zip(decoded.a, decoded.b, strict=True)]
+        contrasts = checked_contrasts(patterns, None)
+        accuracy = cross_decode(patterns, patterns, contrasts, None, splits, step.n_jobs, settings.classifier)
+        firsts, seconds = zip(*contrasts, strict=True)
+        decoded = {"a": firsts, "b": seconds, "kind": list(map(design.kind, firsts, seconds)), "accuracy": accuracy}
         step.add(DECODING, decoded)
         if design.generalizations():
             step.add(GENERALIZATION, generalize(patterns, design, splits, step.n_jobs, settings.classifier))
         if settings.permutations:
-            kinds = contrasts_by_kind(decoded, design)
+            kinds = contrasts_by_kind(pd.DataFrame(decoded), design)
             tests, of_means = permute(
                 patterns, None, splits, settings.permutations, settings.seed, step.n_jobs, settings.classifier, kinds
             )

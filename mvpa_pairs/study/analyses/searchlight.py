@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 from pydantic import Field, field_validator
 
-from mvpa_pairs.combination.published.clusters import best_cluster_fits, best_clusters, rank_clusters
-from mvpa_pairs.combination.published.regression import regress_pairs, unfitted_models
+from mvpa_pairs.combination.published.clusters import cluster_columns, is_among_best, mean_fits
+from mvpa_pairs.combination.published.regression import unfitted_models, voxel_fits
 from mvpa_pairs.decoding.arguments import Contrasts
 from mvpa_pairs.decoding.searchlight import decode_spheres
 from mvpa_pairs.decoding.splits import averages_test_runs
@@ -35,7 +36,7 @@ from mvpa_pairs.study.analyses.roi_steps import Roi, RoiStep
 from mvpa_pairs.study.config.section import FileNames, Names, Section
 from mvpa_pairs.study.config.study import StudyConfig
 from mvpa_pairs.study.plan import SubjectPlan
-from mvpa_pairs.tables import IN_ROI, ResultTable
+from mvpa_pairs.tables import IN_ROI, Columns, ResultTable
 
 _FITS = ("sum_intercept", "sum_slope", "sum_r2", "weighted_intercept", "max_weight", "min_weight", "weighted_r2")
 CLUSTERS = ResultTable("clusters", IN_ROI, ("rank", "accuracy", *_FITS, *COORDINATES))
@@ -110,14 +111,13 @@ def _search(
 ) -> None:
     with step.unless_too_few("searchlight"):
         spheres, accuracy = _map_accuracy(step, patterns, "", design.pair_contrasts() or None, decoding, radius_mm)
-        clusters = rank_clusters(accuracy, _voxelwise_fits(step, patterns, design), spheres, step.n_jobs)
-        columns = dict(clusters.items())
-        places = patterns.space.stated_coordinates_mm[columns.pop("voxel").to_numpy()]
-        step.add(CLUSTERS, columns | dict(zip(COORDINATES, places.T, strict=True)))
-        step.keep(BEST_CENTRES, best_clusters(clusters, best).voxel.tolist())
-        if design.pairs:
-            fits = best_cluster_fits(clusters, best).dropna()
-            step.add(WEIGHTS_UNCORRECTED, {"term": fits.index, "value": fits})
+        clusters = cluster_columns(accuracy, _voxelwise_fits(step, patterns, design), spheres, step.n_jobs)
+        centres = clusters.pop("voxel")
+        places = patterns.space.stated_coordinates_mm[centres]
+        step.add(CLUSTERS, clusters | dict(zip(COORDINATES, places.T, strict=True)))
+        step.keep(BEST_CENTRES, centres[is_among_best(clusters["rank"], best)].tolist())
+        if fits := {term: value for term, value in mean_fits(clusters, best).items() if not np.isnan(value)}:
+            step.add(WEIGHTS_UNCORRECTED, {"term": list(fits), "value": list(fits.values())})
 
 
 def _search_named(
@@ -141,7 +141,7 @@ def _map_accuracy(
     contrasts: Contrasts | None,
     decoding: DecodingSection,
     radius_mm: float,
-) -> tuple[Spheres, pd.Series]:
+) -> tuple[Spheres, np.ndarray]:
     spheres, training = step.spheres(radius_mm), study_splits(patterns.shown, decoding.splits, decoding.seed)
     accuracy = require_scores(
         decode_spheres(patterns, contrasts, spheres, training, step.n_jobs, None, decoding.classifier)
@@ -157,17 +157,17 @@ def _map_accuracy(
     return spheres, accuracy
 
 
-def require_scores(accuracy: pd.Series) -> pd.Series:
-    if accuracy.isna().all():
+def require_scores(scores: pd.Series) -> np.ndarray:
+    if np.isnan(accuracy := scores.to_numpy()).all():
         raise NotEstimable("No cluster has the 3 voxels that a score needs: the ROI or the radius is too small.")
     return accuracy
 
 
-def _voxelwise_fits(step: RoiStep, patterns: Patterns, design: PairDesign) -> pd.DataFrame | None:
-    fits = None
+def _voxelwise_fits(step: RoiStep, patterns: Patterns, design: PairDesign) -> Columns:
+    fits = {}
     if design.pairs:
         with step.unless_too_few("regression"):
-            fits = regress_pairs(patterns, design)
+            fits = voxel_fits(patterns, design)
             for reason in unfitted_models(design):
                 step.note("regression", reason)
     return fits

@@ -7,7 +7,7 @@ from itertools import combinations
 import pandas as pd
 
 from mvpa_pairs.combination.published.held_out import held_out_weights
-from mvpa_pairs.combination.published.synthetic import ACTUAL, WEIGHTED, decode_synthetic
+from mvpa_pairs.combination.published.synthetic import ACTUAL, WEIGHTED, synthetic_columns
 from mvpa_pairs.decoding.noise_normalisation import Residuals
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.patterns import Patterns
@@ -60,7 +60,9 @@ def _decode(
             with step.unless_too_few("weighted synthetic patterns"):
                 weights = held_out_weights(patterns, design, splits, step.spheres(radius_mm), centres)
         normalise = None if residuals is None else step.normaliser(residuals)
-        decoded = decode_synthetic(patterns, design, splits, None, normalise, step.n_jobs, weights, decoding.classifier)
+        decoded = synthetic_columns(
+            patterns, design, splits, None, normalise, step.n_jobs, weights, decoding.classifier
+        )
         step.add(SYNTHETIC, decoded)
 
 
