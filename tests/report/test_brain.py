@@ -1,5 +1,7 @@
 """A voxel appears where it is in the head, however its image is stored."""
 
+import pickle
+import sys
 from dataclasses import replace
 from unittest import mock
 
@@ -41,6 +43,15 @@ def test_right_is_right_and_the_back_is_down(turn, on_template):
     assert captions(figure) == ["L z = −8 R"]
     assert 0.75 < right < 0.85
     assert 0.72 < down < 0.85
+
+
+def test_a_worker_draws_on_the_template_without_nilearn(monkeypatch):
+    template, image = report.mni_template(), one_voxel((44, -68, -8))
+    monkeypatch.setitem(sys.modules, "nilearn.datasets", None)
+    sent = report.plot_maps(image, background=pickle.loads(pickle.dumps(template)))
+    copy = nib.Nifti1Image(np.asarray(template.dataobj), template.affine)
+    expected = report.plot_maps(image, background=copy)
+    np.testing.assert_array_equal(*(figure.axes[0].images[0].get_array() for figure in (sent, expected)))
 
 
 @pytest.mark.parametrize(("shape", "caption"), [((8, 6, 1), "L z = 0 R"), ((1, 8, 6), "P x = 0 A")])

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from mvpa_pairs.errors import InputError
 from mvpa_pairs.report.figures.plots.mosaic import draw_mosaic
-from mvpa_pairs.report.figures.plots.slices import Volume, template_file
+from mvpa_pairs.report.figures.plots.slices import TEMPLATE_FILE, Volume
 from mvpa_pairs.report.figures.style import style
 from mvpa_pairs.space.base import Image, Space, UnreadImage
 from mvpa_pairs.space.images import as_space, grid_of, is_image, mask_array, same_grid, values_in
@@ -109,8 +109,11 @@ def mni_template() -> Image:
     >>> figure = mp.report.plot_maps(image, background=mp.report.mni_template())  # doctest: +SKIP
     """
     import nibabel
+    from nilearn.datasets import MNI152_FILE_PATH
 
-    return nibabel.load(template_file())
+    image = nibabel.load(MNI152_FILE_PATH)
+    image.extra[TEMPLATE_FILE] = image.get_filename()
+    return image
 
 
 def drawable_image(space: Space, values: np.ndarray) -> Image:

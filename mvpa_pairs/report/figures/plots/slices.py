@@ -13,6 +13,9 @@ from mvpa_pairs.errors import InputError
 if TYPE_CHECKING:
     from nibabel import Nifti1Image
 
+TEMPLATE_FILE = "template_file"
+"""The key in `extra` by which the template is known. To ask nilearn would cost each worker a slow import."""
+
 
 @dataclass(frozen=True)
 class Volume:
@@ -103,14 +106,6 @@ class Picture:
         return cls((height, width), frame.affine @ to_voxels, (frame.affine @ centre)[:3])
 
 
-@cache
-def template_file() -> str:
-    """The ICBM 152 brain that comes with nilearn."""
-    from nilearn.datasets import MNI152_FILE_PATH
-
-    return str(MNI152_FILE_PATH)
-
-
 def anatomy_in(image: Nifti1Image) -> Volume:
     """Crop a background to its anatomy. The template lies under most figures, and is read only once.
 
@@ -127,15 +122,15 @@ def anatomy_in(image: Nifti1Image) -> Volume:
     --------
     >>> brain = anatomy_in(mni_template())  # doctest: +SKIP
     """
-    is_template = getattr(image, "get_filename", str)() == template_file()
-    return _template() if is_template else Volume.of(image).cropped()
+    file = getattr(image, "extra", {}).get(TEMPLATE_FILE)
+    return _template(file) if file and file == image.get_filename() else Volume.of(image).cropped()
 
 
 @cache
-def _template() -> Volume:
+def _template(file: str) -> Volume:
     import nibabel
 
-    return Volume.of(nibabel.load(template_file())).cropped()
+    return Volume.of(nibabel.load(file)).cropped()
 
 
 def cuts_through(data: Volume, frame: Volume, n_cuts: int) -> np.ndarray:
