@@ -74,7 +74,11 @@ def fit_delayed(
 
 def orders_are_related(orders: Sequence[Sequence[str]]) -> bool:
     """Whether runs repeat, reverse or rotate each other's order of conditions, and more closely than by chance."""
-    codes = {name: code for code, name in enumerate(sorted({name for order in orders for name in order}))}
+    names = sorted({name for order in orders for name in order})
+    codes = {name: code for code, name in enumerate(names)}
+    # A cue or a rest between all blocks would make half of the places agree in any two orders.
+    between = {name for name in names if len(names) > 2 and all(_alternates(name, order) for order in orders)}
+    orders = [[name for name in order if name not in between] for order in orders]
     # A block counts once, however many trials it has. But blocks of only two conditions would then always alternate.
     blocks = [[name for name, _ in groupby(order)] if len(set(order)) > 2 else order for order in orders]
     runs = [np.array([codes[name] for name in order]) for order in blocks if len(set(order)) > 1][:_MOST_RUNS_COMPARED]
@@ -88,6 +92,11 @@ def orders_are_related(orders: Sequence[Sequence[str]]) -> bool:
     rng = np.random.default_rng(0)
     chance = np.array([_match(*(_fresh(runs[run], rng) for run in two)) for two in np.resize(twos, (_N_FRESH, 2))])
     return bool(matches.mean() > chance.mean() + _STANDARD_ERRORS * chance.std() / np.sqrt(len(twos)))
+
+
+def _alternates(name: str, order: Sequence[str]) -> bool:
+    blocks = [each for each, _ in groupby(order)]
+    return len(blocks) > 4 and {name} in (set(blocks[::2]), set(blocks[1::2]))
 
 
 def _fresh(order: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -63,6 +63,13 @@ def test_related_orders_are_told_from_fresh_ones(n_conditions, n_repeats):
     assert orders_are_related([first] * 7 + [first[:-2]])
 
 
+def test_rest_between_all_blocks_neither_makes_nor_hides_a_relation():
+    rng = np.random.default_rng(0)
+    orders = [[each for name in rng.permutation([*"abcabc"]) for each in (name, "rest")] for _ in range(6)]
+    assert not orders_are_related(orders)
+    assert orders_are_related([np.roll(orders[0], 2 * run) for run in range(6)])
+
+
 def test_cues_do_not_make_fresh_orders_related():
     runs = []
     for seed in range(6):
