@@ -52,12 +52,13 @@ class PlantedStudy:
         """[run, condition, voxel]"""
         return np.array(list(self.truth.values())) + self.rng.normal(0, 0.05, (n_runs, 3, np.prod(SHAPE)))
 
-    def add_betas(self, source, by_subject):
-        """`source` is "images" or "table"."""
+    def add_betas(self, source, by_subject, trials=None):
+        """`source` is "images" or "table". If the betas are trial-wise, `trials` has the condition of each."""
         rows = []
         for subject, betas in by_subject.items():
             for run, place in np.ndindex(betas.shape[:2]):
-                row, beta = {"subject": subject, "run": run + 1, "condition": NAMES[place]}, betas[run, place]
+                labels = {"condition": trials[place], "trial": place} if trials else {"condition": NAMES[place]}
+                row, beta = {"subject": subject, "run": run + 1} | labels, betas[run, place]
                 if source == "images":
                     path = write_image(self.data / f"{subject}_{run}_{place}.nii", beta.reshape(SHAPE))
                     rows.append(row | {"path": path.name})

@@ -143,3 +143,41 @@ def test_from_python_a_weak_regressor_gets_no_beta(study):
     assert patterns.shown[:, 1].tolist() == [True, True, False]
     np.testing.assert_allclose(patterns.mean_over_runs()[1], study.truth["both"], atol=0.15)
     assert mp.fit_betas(runs, screen=False).shown.all()
+
+
+@pytest.mark.parametrize("source", ["bold", "spm", "images", "table"])
+def test_merged_conditions_count_by_their_trials(study, source):
+    """Three trials of Anna and one of Ben average to the planted face. The mean of the two is a quarter too small."""
+    planted, face = study.truth, study.truth["face"]
+    study.truth = planted | {"Anna": 1.25 * face, "Ben": 0.25 * face}
+    trials = ["Anna", "body", "Anna", "Ben", "both", "Anna"]
+    runs = [study.blocks().assign(trial_type=np.roll(trials, run)) for run in range(6)]
+    if source == "bold":
+        for run, shown in enumerate(runs, 1):
+            study.add_run(run, shown)
+    elif source == "spm":
+        study.add_spm(list(zip(runs, runs, strict=True)))
+    else:
+        betas = study.rng.normal([study.truth[name] for name in trials], 0.05, (6, 6, len(face)))
+        study.add_betas(source, {"01": betas}, trials)
+    study.truth = planted
+    study.run(conditions={"face": ["Anna", "Ben"]}).assert_planted()
+
+
+def test_bold_and_spm_say_the_same_of_the_same_events(tmp_path):
+    """Rest between all blocks does not relate the runs' orders, and a block's trials do not shorten it."""
+    scans = []
+    for source in ("bold", "spm"):
+        study, runs = PlantedStudy(tmp_path / source), []
+        for run in range(1, 5):
+            shown = study.blocks()
+            rest = shown.assign(onset=shown.onset + 15, duration=2.0, trial_type="rest")[1:]
+            runs.append((shown, pd.concat([with_trials(shown), rest])))
+            study.add_run(run, *runs[-1])
+        if source == "spm":
+            study.add_spm(runs)
+        study.run(None, recovery={"rois": []}, input=study.input | {"task": "view", "baseline": ["rest"]})
+        results = mp.load_results(study.out)
+        scans.append(results.patterns(results.subjects[0], "view").scan)
+    for scan in scans:
+        assert (scan.durations, scan.orders_are_related) == (dict.fromkeys(NAMES, 10), False)

@@ -2,8 +2,8 @@
 
 import math
 import os
-from collections import Counter, defaultdict, deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict, deque
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cache, partial
@@ -16,6 +16,7 @@ import pandas as pd
 from mvpa_pairs.errors import InputError, Problems, in_file
 from mvpa_pairs.glm.delays import orders_are_related
 from mvpa_pairs.io.betas.export_faults import refuse_copied_runs
+from mvpa_pairs.io.betas.merging import shares_of_mean
 from mvpa_pairs.io.betas.origins import common_placement
 from mvpa_pairs.io.betas.statistics import are_statistics, statistic_in_image
 from mvpa_pairs.io.betas.surface_betas import hemisphere_of_beta, open_cifti_beta, open_hemispheres
@@ -147,7 +148,7 @@ class OpenedBetas:
         """Each beta's file, with what shows that it is a statistic instead."""
         return [(b.path, statistic_in_image(b.path, self._images[b.path], b.volume or 0)) for b in self._betas]
 
-    def read(self) -> tuple[Patterns, int]:
+    def read(self, baseline: Collection[str] = ()) -> tuple[Patterns, int]:
         """The patterns, and the number of voxels that were dropped because only some runs have them."""
         betas = self._betas
         conditions = sorted({beta.condition for beta in betas})
@@ -173,10 +174,11 @@ class OpenedBetas:
                 of_run[conditions.index(condition)] = mean[keep]
         refuse_copied_runs(values, [run.label for run in sorted(by_run)], conditions, betas[0].path.parent)
         n_dropped = int(np.any(masks, axis=0).sum() - mask.sum())
-        return Patterns(values, conditions, self.grid.where(mask), self._scan()), n_dropped
+        return Patterns(values, conditions, self.grid.where(mask), self._scan(baseline)), n_dropped
 
-    def _scan(self) -> Scan:
-        timed = [beta for beta in self._betas if not beta.is_modulator]
+    def _scan(self, baseline: Collection[str]) -> Scan:
+        """As in BOLD, the baseline has no events."""
+        timed = [beta for beta in self._betas if not beta.is_modulator and beta.condition not in baseline]
         rows = [(onset, beta.run.label, beta.condition, beta.duration_s) for beta in timed for onset in beta.onsets_s]
         events = pd.DataFrame(sorted(rows), columns=["onset", "run", "condition", "duration"])
         return Scan(
@@ -224,7 +226,10 @@ def _read_run(
     shown = list(dict.fromkeys(beta.condition for beta in betas))
     totals, places = np.zeros((len(shown), 0), np.float32), np.empty(0, np.intp)
     is_listed, is_finite = np.zeros(math.prod(shape), bool), np.ones(math.prod(shape), bool)
-    for beta in betas:
+    # Each hemisphere has a mean of its own.
+    names = [f"{beta.hemisphere} {beta.condition}" for beta in betas]
+    shares = shares_of_mean(names, [len(beta.onsets_s) or 1 for beta in betas], [beta.is_modulator for beta in betas])
+    for beta, share in zip(betas, shares, strict=True):
         volume = reader.read(beta.path, beta.volume or 0).ravel(order="F")
         has_value = np.abs(volume) > 0
         if not (beta.is_modulator or has_value.any()):
@@ -235,19 +240,15 @@ def _read_run(
         is_finite &= np.isfinite(volume)
         if (room := totals.shape[1]) < len(places):
             totals = np.pad(totals, [(0, 0), (0, len(places) - room + room // 20)])
-        totals[shown.index(beta.condition), : len(places)] += np.float32(beta.weight) * volume.take(places)
+        totals[shown.index(beta.condition), : len(places)] += np.float32(share * beta.weight) * volume.take(places)
     # Outside the brain, SPM writes NaN. FSL, AFNI and nilearn write 0.
     usable = np.flatnonzero(totals.any(axis=0) & np.isfinite(totals).all(axis=0))
     numbers = np.full(math.prod(shape), -1)
     numbers[places[usable]] = usable
     numbers = np.where(is_finite, numbers, -1).reshape(shape, order="F")
     order = numbers[valid := numbers >= 0]
-    # The two halves of a beta are one beta.
-    counts = Counter(
-        beta.condition for beta in betas if beta.hemisphere == betas[0].hemisphere and not beta.is_modulator
-    )
-    for total, condition in zip(totals, shown, strict=True):
-        total[: len(order)] = total[order] / counts[condition]
+    for total in totals:
+        total[: len(order)] = total[order]
     return valid, shown, totals[:, : len(order)]
 
 

@@ -16,14 +16,13 @@ class SpmInput:
 
     is_instant: bool = False
     """None of its events has a duration."""
-    n_events: int = 1
     repeats: float = 1
     """How many times its regressor counts an event. The beta is smaller by as much."""
     modulator_means: tuple[float, ...] = ()
     """The mean of each modulator's column, if SPM did not orthogonalise them. The beta is then the response at 0."""
     onsets_s: tuple[float, ...] = ()
     duration_s: float = INSTANT_S
-    """The mean over its events."""
+    """Those of its events and their mean length. Rows that repeat an event do not count."""
     is_in_minority: bool = False
     """It has durations and most sessions have none, or the reverse. SPM gives the two different units."""
 
@@ -35,17 +34,17 @@ def spm_inputs(model: dict[str, Any]) -> dict[tuple[str, str], SpmInput]:
     for number, session in enumerate(_records(model["Sess"], "U"), 1):
         for each in _records(session["U"], "ons"):
             name = each["name"] if isinstance(each["name"], str) else each["name"][0]
-            onsets = np.ravel(each["ons"]).astype(float)
+            onsets = unit_s * np.ravel(each["ons"]).astype(float)
             if onsets.size:
-                durations = np.resize(np.ravel(each["dur"]).astype(float), onsets.shape)
+                durations = unit_s * np.resize(np.ravel(each["dur"]).astype(float), onsets.shape)
                 means = () if np.all(each.get("orth", 1)) else _modulator_means(each.get("P"))
-                timing = tuple(unit_s * onsets), float(unit_s * durations.mean()) or INSTANT_S
-                found[str(number), name] = SpmInput(
-                    not durations.any(), len(onsets), _repeats(onsets, durations), means, *timing
-                )
+                hosts = hosts_of(onsets, durations, np.zeros(len(onsets), int))
+                events = np.unique(hosts)
+                timing = tuple(onsets[events]), float(durations[events].mean()) or INSTANT_S
+                found[str(number), name] = SpmInput(not durations.any(), _repeats(hosts, durations), means, *timing)
     # A lone instant may be a placeholder, and those can be in most sessions.
     votes = Counter(
-        (name, each.is_instant) for (_, name), each in found.items() if each.n_events > 1 or not each.is_instant
+        (name, each.is_instant) for (_, name), each in found.items() if len(each.onsets_s) > 1 or not each.is_instant
     )
     timed = {name for name, is_instant in votes if not is_instant and votes[name, False] >= votes[name, True]}
     return {
@@ -73,9 +72,8 @@ def _modulator_means(modulators: Any) -> tuple[float, ...]:
     )
 
 
-def _repeats(onsets: np.ndarray, durations: np.ndarray) -> float:
+def _repeats(hosts: np.ndarray, durations: np.ndarray) -> float:
     """The factor by which least squares shrinks the beta, from the height that each event's rows add up to."""
-    hosts = hosts_of(onsets, durations, np.zeros(len(onsets), int))
-    areas = durations if durations.any() else np.ones(len(onsets))
-    written = np.bincount(hosts, areas, len(onsets))
+    areas = durations if durations.any() else np.ones(len(hosts))
+    written = np.bincount(hosts, areas, len(hosts))
     return float(np.sum(written[areas > 0] ** 2 / areas[areas > 0]) / written.sum())

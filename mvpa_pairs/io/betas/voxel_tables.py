@@ -11,6 +11,7 @@ import pandas as pd
 
 from mvpa_pairs.errors import InputError, in_file
 from mvpa_pairs.io.betas.export_faults import refuse_copied_runs, refuse_empty_patterns
+from mvpa_pairs.io.betas.merging import shares_of_mean
 from mvpa_pairs.io.betas.statistics import are_statistics, statistic_in_column
 from mvpa_pairs.io.run_names import RunName
 from mvpa_pairs.io.tabular.labelled_table import Columns, LabelledTable
@@ -38,6 +39,8 @@ class VoxelValues:
     """values[run, condition, voxel] of each ROI."""
     voxels: dict[str, pd.Index]
     """The labels of each ROI's voxels."""
+    n_trials: np.ndarray
+    """[run, condition]: how many trials each value is the mean of. 1 if the table does not say."""
     blank_runs: list[RunName] = field(default_factory=list)
     """Runs that have rows, but no value in any."""
 
@@ -48,14 +51,16 @@ class VoxelValues:
 
     def select(self, runs: list[RunName], conditions: list[str]) -> "VoxelValues":
         places = np.ix_([self.runs.index(run) for run in runs], [self.conditions.index(name) for name in conditions])
-        return VoxelValues(runs, conditions, {roi: values[places] for roi, values in self.rois.items()}, self.voxels)
+        rois = {roi: values[places] for roi, values in self.rois.items()}
+        return VoxelValues(runs, conditions, rois, self.voxels, self.n_trials[places])
 
     def patterns(self, path: Path, new_names: Mapping[str, str] | None = None) -> dict[str, Patterns]:
         """Of the voxels that have every value. Conditions that get the same new name are averaged."""
         names = np.array([(new_names or {}).get(name, name) for name in self.conditions], dtype=object)
         conditions, shown = sorted(set(names)), self.shown
-        weights = (names == np.array(conditions, dtype=object)[:, None]) & shown[:, None, :]
-        counts = np.where(weights.any(axis=2), weights.sum(axis=2), np.nan)[:, :, None]
+        shares = np.array([shares_of_mean(names, of_run) for of_run in self.n_trials * shown])
+        weights = (names == np.array(conditions, dtype=object)[:, None]) * shares[:, None, :]
+        weights[~weights.any(axis=2)] = np.nan
         everywhere = np.concatenate(list(self.rois.values()), axis=2)
         by_run = [_has_data(everywhere[[run]], shown[[run]]) for run in range(len(self.runs))]
         everywhere = everywhere[:, :, ~np.isnan(everywhere[shown]).any(axis=0)]
@@ -67,11 +72,7 @@ class VoxelValues:
         complete = {roi: values[:, :, _has_data(values, shown)] for roi, values in self.rois.items()}
         if not any(values.size for values in complete.values()):
             raise self._no_complete_voxel(path)
-        return {
-            roi: Patterns(weights @ np.nan_to_num(values) / counts, conditions)
-            for roi, values in complete.items()
-            if values.size
-        }
+        return {roi: Patterns(weights @ np.nan_to_num(each), conditions) for roi, each in complete.items() if each.size}
 
     def _no_complete_voxel(self, path: Path) -> InputError:
         """One mistyped name is enough: it makes a condition or a run that all other voxels lack."""
@@ -90,15 +91,18 @@ def stack_runs(parts: Sequence[VoxelValues]) -> VoxelValues:
     """The runs of all `parts` together, with their voxels matched by label."""
     runs = sorted({run for part in parts for run in part.runs})
     conditions = sorted({name for part in parts for name in part.conditions})
-    rois, voxels = {}, {}
-    for roi in sorted({roi for part in parts for roi in part.rois}):
-        having = [part for part in parts if roi in part.rois]
-        voxels[roi] = pd.Index(sorted({label for part in having for label in part.voxels[roi]}))
-        rois[roi] = np.full((len(runs), len(conditions), len(voxels[roi])), np.nan)
-        for part in having:
-            places = [*map(runs.index, part.runs)], [*map(conditions.index, part.conditions)]
-            rois[roi][np.ix_(*places, voxels[roi].get_indexer(part.voxels[roi]))] = part.rois[roi]
-    return VoxelValues(runs, conditions, rois, voxels, [run for part in parts for run in part.blank_runs])
+    voxels = {
+        roi: pd.Index(sorted({label for part in parts for label in part.voxels.get(roi, [])}))
+        for roi in sorted({roi for part in parts for roi in part.rois})
+    }
+    n_trials = np.zeros((len(runs), len(conditions)), int)
+    rois = {roi: np.full((*n_trials.shape, len(labels)), np.nan) for roi, labels in voxels.items()}
+    for part in parts:
+        places = [*map(runs.index, part.runs)], [*map(conditions.index, part.conditions)]
+        n_trials[np.ix_(*places)] = part.n_trials
+        for roi, values in part.rois.items():
+            rois[roi][np.ix_(*places, voxels[roi].get_indexer(part.voxels[roi]))] = values
+    return VoxelValues(runs, conditions, rois, voxels, n_trials, [run for part in parts for run in part.blank_runs])
 
 
 def _has_data(values: np.ndarray, shown: np.ndarray) -> np.ndarray:
@@ -186,10 +190,14 @@ class VoxelTable(LabelledTable):
         else:
             condition, conditions = np.tile(np.arange(len(self._names)), (len(rows), 1)), self._names
         roi, rois = pd.factorize(self.labels("roi")[rows], sort=True)
-        found = VoxelValues(runs, conditions, {}, {})
+        shape = len(runs), len(conditions)
+        found = VoxelValues(runs, conditions, {}, {}, np.ones(shape, int))
+        if self.columns["trial"]:
+            trials = pd.Series(self.labels("trial")[rows]).mask(np.isnan(self._values[rows, 0]))
+            counts = trials.groupby(np.ravel_multi_index((run, condition[:, 0]), shape)).nunique()
+            found.n_trials.flat[counts.index.to_numpy()] = counts.to_numpy()
         for place, name in enumerate(rois):
             ours, name = roi == place, name or ONLY_ROI
-            shape = len(runs), len(conditions)
             found.rois[name], found.voxels[name] = self._array(rows[ours], run[ours], condition[ours], shape)
         shown = found.shown
         if not shown.any():

@@ -37,7 +37,7 @@ class ImageTask(TaskPlan):
 
     def read(self) -> tuple[Patterns, int]:
         """The analysed conditions, and the number of voxels that were dropped because only some runs have them."""
-        patterns, n_dropped = self.images.read()
+        patterns, n_dropped = self.images.read(self.baseline)
         return less_baseline(patterns, self.baseline), n_dropped
 
 
