@@ -28,10 +28,13 @@ def test_init_finds_the_pairs_and_the_ready_config_loses_no_trial(real_data, tmp
         n_volumes = int((events.onset + events.duration).max() / tr) + 2
         dataset.add_run(stem, None, tr, bold=rng.normal(100, 1, (*SHAPE, n_volumes)))
         write(dataset.raw(stem), path.read_bytes())
-    draft = with_displays(parse_config(tomllib.loads(mp.draft_config(tmp_path)), tmp_path), tmp_path)
+    draft = with_displays(parse_config(tomllib.loads(text := mp.draft_config(tmp_path)), tmp_path), tmp_path)
     ready = with_displays(load_config(CONFIGS / f"{name}.toml"), tmp_path)
     assert len(draft.design.pairs) == n_drafted
     assert draft.design.pairs.items() <= ready.design.pairs.items()
+    assert all(
+        repr(pair) in text.partition("NOT analysed")[2] for pair in ready.design.pairs.keys() - draft.design.pairs
+    )
     assert (draft.input.baseline, draft.exclude) == (ready.input.baseline, ready.exclude)
     assert draft.has_searchlight == ready.has_searchlight
     plan = plan_subject(tmp_path, ready, "01")

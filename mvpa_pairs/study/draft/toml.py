@@ -103,7 +103,7 @@ def draft_config(dataset: str | PathLike[str], derivatives: str | PathLike[str] 
         [_TOO_FEW_RUNS_REMARK] if leaves_nothing else [],
         _exclude(lone_subjects, sorted(rare - set(baseline)), sorted(lacking)),
         _glm(survey, tasks[0]),
-        _displays(displays, survey.unread_cues) if displays else _design(design),
+        _displays(displays, survey.unread_cues) if displays else _design(design, {*conditions} - {*baseline, *rare}),
         _rois(survey, localizer),
         _searchlight(survey, len(set(conditions) - set(baseline)) if displays else len(design.conditions)),
     ]
@@ -214,11 +214,11 @@ def _displays(section: DisplaysSection, unread_cues: list[str]) -> Iterator[str]
         yield _comment(_line("cues", {position: code for code, position in enumerate(section.positions, 1)}))
 
 
-def _design(design: PairDesign) -> Iterator[str]:
+def _design(design: PairDesign, conditions: set[str]) -> Iterator[str]:
     if not design.pairs:
         yield _DESIGN_EXAMPLE
         return
-    yield "# CHECK: singles and pairs are guessed from their names. Other conditions are modelled, but not analysed."
+    yield "# CHECK: singles and pairs are guessed from their names."
     if design.singles:
         yield "[singles]"
         for name, single in design.singles.items():
@@ -226,6 +226,9 @@ def _design(design: PairDesign) -> Iterator[str]:
         yield ""
     yield "[pairs]"
     yield from (f"{_key(name)} = {_value(list(parts))}" for name, parts in design.pairs.items())
+    if others := sorted(conditions.difference(design.conditions)):
+        yield _comment(f"CHECK: {len(others)} more condition(s) are NOT analysed. Add any that are pairs here:")
+        yield _comment(quoted_names(others))
 
 
 def _rois(survey: Survey, localizer: str | None) -> Iterator[str]:
