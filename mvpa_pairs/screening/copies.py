@@ -31,5 +31,5 @@ def checksum(values: np.ndarray) -> str:
     for pattern in np.atleast_2d(values):
         digest.update(numbers := pattern[~np.isnan(pattern)].astype(np.float32, copy=False))
         if len(distinct) < FEWEST_DISTINCT_VALUES:
-            distinct.update(np.unique(numbers[:: 1 + len(numbers) // 1000]))
+            distinct.update(np.unique(numbers[:: 1 + len(numbers) // 1000])[:FEWEST_DISTINCT_VALUES])
     return digest.hexdigest()[:16] if len(distinct) >= FEWEST_DISTINCT_VALUES else ""

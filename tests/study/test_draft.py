@@ -98,6 +98,18 @@ def test_pairs_that_their_names_make_plain(singles, pairs):
     assert guess_design([*singles.split(), *pairs]).pairs == {name: tuple(pairs[name].split()) for name in pairs}
 
 
+def test_the_conditions_that_a_guessed_design_leaves_out_are_named(tmp_path):
+    Dataset(tmp_path / "whole").add_subject(conditions=["A_quiet", "V_quiet", "AV_quiet", "rest"])
+    assert "NOT analysed" not in draft_config(tmp_path / "whole")
+    Dataset(tmp_path / "part").add_subject(conditions=["A_quiet", "V_quiet", "AV_quiet", "AV_noise", "rest"])
+    assert "NOT analysed. Add any that are pairs here:\n# 'AV_noise'\n" in draft_config(tmp_path / "part")
+
+
+def test_a_table_of_afni_images(tmp_path):
+    write(tmp_path / "betas.tsv", "run\tcondition\tpath\n1\tface\tface+tlrc.HEAD\n1\tbody\tbody+tlrc.HEAD\n")
+    assert tomllib.loads(draft_config(tmp_path))["input"] == {"images": "betas.tsv"}
+
+
 def test_runs_that_are_named_as_tasks_are_merged(tmp_path):
     dataset = Dataset(tmp_path)
     for run, names in enumerate([CONDITIONS, CONDITIONS[::-1], ["word", "rest"]], 1):

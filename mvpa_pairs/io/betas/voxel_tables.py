@@ -263,7 +263,7 @@ class VoxelTable(LabelledTable):
         return all(map(_INTEGER.fullmatch, cells)) and bool((np.diff(self.table.numbers(name)) > 0).all())
 
     def _mostly(self, name: str, pattern: re.Pattern[str]) -> bool:
-        cells = [cell for cell in pd.unique(self.table.text(name))[:200] if cell]
+        cells = self.table.first_distinct(name, 200) - {""}
         return sum(bool(pattern.fullmatch(cell)) for cell in cells) > len(cells) / 2
 
     def _spare_columns(self) -> list[str]:

@@ -28,7 +28,7 @@ from mvpa_pairs.space.base import Image, Space, UnreadImage
 from mvpa_pairs.space.images import as_space, frames_of, grid_of, values_in
 from mvpa_pairs.space.volumes import VolumeSpace
 
-_SUFFIXES = (".nii", ".nii.gz", ".hdr", ".img", ".hdr.gz", ".img.gz", ".mgz", ".mgh", ".head", ".brik", ".brik.gz")
+SUFFIXES = (".nii", ".nii.gz", ".hdr", ".img", ".hdr.gz", ".img.gz", ".mgz", ".mgh", ".head", ".brik", ".brik.gz")
 _MAX_DEFLATE_RATIO = 1032
 _WORKING_VOLUMES = 8
 _VALUES_A_READ = 2**17
@@ -191,7 +191,7 @@ def _check_has_content(path: Path) -> None:
 
 
 def _load_header(path: Path) -> Any:
-    if not path.name.lower().endswith(_SUFFIXES):
+    if not path.name.lower().endswith(SUFFIXES):
         raise InputError("This is not a NIfTI, MGH or AFNI image.", path=path, fix="Convert it to .nii or .nii.gz.")
     try:
         return nib.load(path)

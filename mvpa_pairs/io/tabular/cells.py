@@ -91,6 +91,15 @@ class Table:
         """str[row], without stray spaces. A missing cell, which is empty or n/a, is ""."""
         return _as_text(self._column(name))
 
+    def first_distinct(self, name: str, most: int) -> set[str]:
+        """The `text` of the column's first few distinct cells, without going through a million."""
+        found = set()
+        for cell in self._column(name):
+            found.add(cell)
+            if len(found) == most:
+                break
+        return set(_as_text(np.array(list(found), object)))
+
     def first_column(self) -> tuple[str, np.ndarray]:
         """Its name, which is often empty above the rows' names, and its `text`."""
         return (self._header[0], _as_text(self._cells[:, 0])) if self._header else ("", np.empty(0, object))

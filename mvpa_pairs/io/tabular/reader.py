@@ -18,18 +18,19 @@ _SEPARATORS = ("\t", ";", ",", "|", " ")
 _TOP_ROWS = 50
 
 
-def read_table(path: Path, expected: Iterable[str] = (), may_name_rows: bool = False) -> Table:
+def read_table(path: Path, expected: Iterable[str] = (), may_name_rows: bool = False, only_top: bool = False) -> Table:
     """The rows under the header, without blank rows and comments.
 
     The header is the row near the top with the most of the `expected` column names, or else the first full row.
     If a table `may_name_rows`, its header may lack a cell above those names, as R writes it.
+    With `only_top`, all but the first rows may be left out: they show what kind of table it is.
     """
     keys = {column_key(name) for name in expected}
     if path.suffix.lower() in (".xls", ".ods", ".numbers"):
         raise InputError(f"{path.suffix} files cannot be read.", path=path, fix="Save it as .xlsx or CSV.")
     if path.suffix.lower() in (".xlsx", ".xlsm"):
         return _table(path, _sheet_cells(path, keys))
-    cells = _text_cells(path, keys, may_name_rows)
+    cells = _text_cells(path, keys, may_name_rows, _TOP_ROWS if only_top else None)
     filled = cells.to_numpy() != "" if may_name_rows else None
     if filled is not None and filled[0, 0] and filled[0].sum() + 1 == filled.any(axis=0).sum():
         cells.iloc[0] = ["", *cells.iloc[0, :-1]]
@@ -56,7 +57,7 @@ def _find_header(rows: Sequence[Sequence[str]], keys: set[str]) -> tuple[tuple[i
     return max(fits), fits.index(max(fits))
 
 
-def _text_cells(path: Path, keys: set[str], is_matrix: bool) -> pd.DataFrame:
+def _text_cells(path: Path, keys: set[str], is_matrix: bool, n_rows: int | None) -> pd.DataFrame:
     """The cells from the header down, indexed by line number."""
     text = read_text(path)
     if not text or text.isspace():
@@ -69,6 +70,7 @@ def _text_cells(path: Path, keys: set[str], is_matrix: bool) -> pd.DataFrame:
             sep=r"\s+" if separator == " " else separator,
             header=None,
             names=range(width),
+            nrows=n_rows,
             dtype=object,
             na_filter=False,
             skip_blank_lines=False,

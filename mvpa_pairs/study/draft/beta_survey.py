@@ -7,6 +7,7 @@ from pathlib import Path
 
 from mvpa_pairs.errors import InputError
 from mvpa_pairs.io.bids.files import names_in
+from mvpa_pairs.io.images.reading import SUFFIXES
 from mvpa_pairs.io.tabular.cells import column_key
 from mvpa_pairs.io.tabular.labelled_table import USUAL_NAMES
 from mvpa_pairs.io.tabular.reader import read_table
@@ -66,13 +67,13 @@ def _table_candidates(dataset: Path) -> list[tuple[bool, list[tuple[str, str]]]]
     for name in names_in(dataset):
         if name.lower().endswith(_TABLE_SUFFIXES) and not re.match(r"participants\.|.*events\.tsv$|[.~]", name):
             try:
-                table = read_table(dataset / name, usual)
+                table = read_table(dataset / name, usual, only_top=True)
                 paths = [path for column in USUAL_NAMES["path"] if table.find(column) for path in table.text(column)]
             except InputError:  # It is read again, to say why it was passed over.
                 doubtful.append(("table", name))
                 continue
             keys = set(map(column_key, table.columns))
-            if any(path.lower().endswith((".nii", ".gz", ".img", ".hdr", ".gii", ".mgz")) for path in paths):
+            if any(path.lower().endswith((*SUFFIXES, ".gii", ".gii.gz")) for path in paths):
                 plain.append(("images", name))
             elif keys >= set("xyz") or keys & set(map(column_key, USUAL_NAMES["voxel"] + USUAL_NAMES["roi"])):
                 plain.append(("table", name))
