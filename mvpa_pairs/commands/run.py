@@ -151,9 +151,9 @@ def run_study(
         if has_group := run.is_ready_for_group():
             with run.writing_group(importing="mvpa_pairs.report.build" if report else None):
                 if report:
-                    from mvpa_pairs.report.build import write_report
+                    from mvpa_pairs.report.build import write_report_under_lease
 
-                    write_report(out, cores)
+                    write_report_under_lease(out, cores)
 
     outcome = StudyOutcome(out, list(run.outcomes.values()), has_group, page if has_group else None, run.warnings())
     if last and not outcome.failures:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -13,6 +14,7 @@ import pandas as pd
 from mvpa_pairs import wording
 from mvpa_pairs.errors import InputError
 from mvpa_pairs.io.ledger import marker_of, remove_ours, telling_what_is_set_aside
+from mvpa_pairs.io.results.access import sole_access
 from mvpa_pairs.io.results.folder import RESOLVED_CONFIG, Results
 from mvpa_pairs.report.contents import Chapter
 from mvpa_pairs.report.figures.brain_views import about_anatomy, parcel_maps
@@ -41,9 +43,10 @@ _TEXTS = {name: f"{name}.md" for name in ("results", "supplement", "methods")}
 _LINKS = _TEXTS | {"settings": RESOLVED_CONFIG, "tables": "group/"}
 
 
-@collecting_afterwards()
 def write_report(out: str | PathLike[str], n_jobs: int = 1) -> Path:
     """Draw every figure and write the texts and the page, from the saved results alone.
+
+    It waits for any other job that is writing the group's results or the report.
 
     Parameters
     ----------
@@ -61,6 +64,14 @@ def write_report(out: str | PathLike[str], n_jobs: int = 1) -> Path:
     --------
     >>> mp.report.write_report("results")  # doctest: +SKIP
     """
+    # A lease would create a folder whose name was mistyped.
+    with sole_access(Path(out)) if Path(out).is_dir() else nullcontext():
+        return write_report_under_lease(Path(out), n_jobs)
+
+
+@collecting_afterwards()
+def write_report_under_lease(out: Path, n_jobs: int) -> Path:
+    """`write_report` for a run, which has sole access to the folder already."""
     results = _in_order_of_config(load_results(out))
     if results.format_version == 1:
         cause = "These results are of format 1, whose verdicts came from an earlier method, and cannot be drawn again."

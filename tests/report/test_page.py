@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
-from mvpa_pairs import PairDesign
+from mvpa_pairs import InputError, PairDesign
 from mvpa_pairs.io.image_names import sidecar_of
 from mvpa_pairs.io.images.writing import write_image
 from mvpa_pairs.io.writing import write_json
@@ -93,6 +93,22 @@ def test_no_sentence_is_said_again_and_again(page):
 
 def test_no_table_shows_a_raw_column_or_nan(page):
     assert re.findall(r"\bn_[a-z_]+|\bnan\b", page_text(page)) == []
+
+
+@pytest.mark.parametrize("width", [1024, 1200])
+def test_every_verdict_is_in_view(browser, page, width):
+    tab = browser.new_context(offline=True, viewport={"width": width, "height": 900}).new_page()
+    tab.goto(page.as_uri())
+    frame, verdict = (tab.locator(each).first.bounding_box() for each in (".rois .table", ".rois td:last-child"))
+    assert verdict["x"] + verdict["width"] <= frame["x"] + frame["width"] + 0.5
+
+
+def test_the_report_holds_the_folder_while_it_reads_and_writes(tmp_path, monkeypatch):
+    with pytest.raises(InputError, match="not finished"):
+        write_report(tmp_path / "mistyped")
+    assert list(tmp_path.iterdir()) == []
+    monkeypatch.setattr(build, "write_report_under_lease", lambda out, _: list(out.iterdir()))
+    assert write_report(tmp_path) == [tmp_path / ".lease"]
 
 
 def small_figure():
