@@ -241,7 +241,7 @@ def _outline_of(folder: str | PathLike[str], voxel_mm: float | None) -> StudyOut
 def _voxel_size_mm(results: Results) -> float:
     """The side of a cube with the volume of the study's voxels, so that a searchlight holds about as many."""
     files = results[FILES]
-    mask = next(files[files.kind == "mask"].itertuples(), None)
+    mask = next(files[files.kind.isin(["mask", "atlas"])].itertuples(), None)
     grid = grid_of(results.image(mask)) if mask else None
     if grid is None or (grid.mesh_sizes and not grid.meshes):
         return COARSE_VOXEL_MM

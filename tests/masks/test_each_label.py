@@ -8,6 +8,7 @@ import pytest
 import mvpa_pairs as mp
 from mvpa_pairs import terminal
 from mvpa_pairs.commands.run import StudyOutcome
+from mvpa_pairs.commands.simulate import _voxel_size_mm
 from mvpa_pairs.errors import InputError
 from mvpa_pairs.report import shown_rois
 from mvpa_pairs.report.figures import brain_views as brain_views
@@ -48,6 +49,12 @@ def test_each_label_is_an_roi_of_the_subjects_who_have_it(study):
             np.testing.assert_allclose(found.loc[f"parc_{label}"], inside.mean(axis=(0, 2)), rtol=1e-5)
             np.testing.assert_array_equal(results.patterns(subject, "main", f"parc_{label}").values, inside)
         np.testing.assert_array_equal(found.loc["rest"], found.loc["three"])
+
+
+def test_a_matched_study_takes_its_voxel_size_from_an_atlas(study):
+    _, results = study
+    tables = results.tables | {"files": results.tables["files"].query("kind != 'mask'")}
+    assert _voxel_size_mm(replace(results, tables=tables)) == 3
 
 
 def test_a_parcel_gives_what_an_roi_of_its_voxels_gives(study):
