@@ -45,6 +45,7 @@ def write_methods(results: Results, path: Path) -> None:
         "design": results.design,
         "tables": {name: with_sessions_as_tasks(table) for name, table in results.tables.items()},
         "task_in_words": task_in_words,
+        "from_bold": not any(source in results.settings["input"] for source in ("spm", "images", "table")),
     }
     shared |= {"cite": Citations(), "count": wording.count, "listed": wording.listed, "span": wording.span}
     sections = [
@@ -57,7 +58,6 @@ def write_methods(results: Results, path: Path) -> None:
         sections=sections,
         simulated=Markup(SIMULATED),
         rois=_roi_definitions(results),
-        from_bold=not any(source in results.settings["input"] for source in ("spm", "images", "table")),
         has_anova=(stats.test == ANOVA).any(),
         has_planned_f_test=(stats.test == F_TEST).any(),
         has_supplied_rois=any(_supplied_files(roi) for roi in results.settings.get("rois", {}).values()),

@@ -73,3 +73,9 @@ def test_a_stored_folder_is_run_again(version, tmp_path):
     assert results.format_version == FORMAT_VERSION
     assert results.tables["part_weights"].groupby("single").weight.mean()["face"] == pytest.approx(0.7, abs=0.02)
     assert not (tmp_path / "results" / "group" / "constituent_weights.tsv").exists()
+
+
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_a_folder_of_every_format_prints_its_verdicts(version):
+    results = mp.load_results(stored(version) / "results")
+    assert results.tables["verdict"].verdict.iloc[0] in repr(results)

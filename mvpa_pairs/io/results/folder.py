@@ -83,6 +83,8 @@ class Results:
         return with_sessions_as_tasks(self.tables[table.name])
 
     def __repr__(self) -> str:
+        from mvpa_pairs.study.summary import shown_fits
+
         rois, verdicts = self.tables["rois"], self.tables["verdict"].query("pair_type == 'all'")
         lines = [
             f"Results in {self.folder}{' (simulated data)' if self.simulated else ''}",
@@ -95,7 +97,10 @@ class Results:
         if self.design.pairs:
             lines.append(f"Pairs: {first_few(list(self.design.pairs))}")
         if len(verdicts):
-            columns = ["task", *["session"] * bool(sessions), "roi", "group", "verdict"]
+            # Format 1 has no table of the rule by which to choose.
+            verdicts = with_session_column(shown_fits(self)) if len(self.tables["rule"]) else verdicts
+            types = ["pair_type"] * bool((verdicts.pair_type != "all").any())
+            columns = ["task", *["session"] * bool(sessions), "roi", *types, "group", "verdict"]
             listed = verdicts[columns].to_string(index=False, max_rows=_MOST_PRINTED)
             lines += ["", listed, *filter(None, verdicts.assumption.dropna().unique())]
         filled = ", ".join(sorted(name for name, table in self.tables.items() if len(table)))

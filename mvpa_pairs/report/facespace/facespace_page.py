@@ -16,7 +16,7 @@ from mvpa_pairs.report.facespace.curves import paradigm_figure
 from mvpa_pairs.report.facespace.parameter_plots import maps_figure
 from mvpa_pairs.report.figures.style import fix_layout, save_figure
 from mvpa_pairs.report.page.html import write_page
-from mvpa_pairs.wording import number
+from mvpa_pairs.wording import number, p_equals
 
 
 class ParadigmText(NamedTuple):
@@ -114,7 +114,7 @@ def _section(
         "tests": _by_model(
             tests.assign(
                 effect=tests.effect.where(tests.criterion, tests.effect + " (not a criterion)"),
-                cell=tests.difference.map(_number) + ", " + tests.p.map(_p_value),
+                cell=tests.difference.map(_number) + ", " + tests.p.map(p_equals),
             ),
             "effect",
             front_ends,
@@ -165,12 +165,8 @@ def _comparisons(tests: pd.DataFrame, front_ends: dict[str, str]) -> list[dict[s
             "agrees": row.verdict == section.in_paper(row.model),
             "ours": row.verdict,
             "theirs": section.in_paper(row.model),
-            "weakest": f"“{row.effect}”, by {_number(row.difference)} ({_p_value(row.p)})",
+            "weakest": f"“{row.effect}”, by {_number(row.difference)} ({p_equals(row.p)})",
         }
         for row in weakest.itertuples()
         if (section := SECTIONS[row.paradigm]).tested_in_paper
     ]
-
-
-def _p_value(p: float) -> str:
-    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"

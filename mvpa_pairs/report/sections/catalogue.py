@@ -3,7 +3,6 @@
 from importlib import import_module
 
 from mvpa_pairs.io.results.folder import Results
-from mvpa_pairs.report.figures import brain_views as brain_views
 from mvpa_pairs.report.sections.parts import ReportSection
 from mvpa_pairs.study.analyses.catalogue import ANALYSES, ANALYSIS_NAMES
 

@@ -10,7 +10,7 @@ from mvpa_pairs.design import PairDesign
 from mvpa_pairs.io.results.folder import Results
 from mvpa_pairs.report.constituents import UNCORRECTED, constituent_scores
 from mvpa_pairs.report.contents import Chapter, DisplayTable, Passage
-from mvpa_pairs.report.figures import brain_views as brain_views
+from mvpa_pairs.report.figures import brain_views
 from mvpa_pairs.report.figures.plots import weight_bars
 from mvpa_pairs.report.sections.parts import ReportSection, Topic, figures_of
 from mvpa_pairs.report.text.narrator import Narrator, each_mean

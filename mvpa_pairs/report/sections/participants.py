@@ -112,8 +112,8 @@ def participant_passages(narrator: Narrator) -> Iterator[Passage]:
     def tested(row: Any) -> str:
         return term_name(Term.named(row.term), gain) + narrator.at(row.task, row.roi)
 
-    if groups := group_sizes(narrator.results):
-        tests = narrator.tests(list(map(BETWEEN_GROUPS.format, measures)))
+    tests = narrator.tests(list(map(BETWEEN_GROUPS.format, measures)))
+    if (groups := group_sizes(results)) and tests.p.notna().any():
         of_gain = {f"the {gain}, {two}": rows for two, rows in tests[tests.term == GAIN].groupby("group", sort=False)}
         adjusted = f", with adjustment for {listed(covariates)}" * bool(covariates)
         sentences = [

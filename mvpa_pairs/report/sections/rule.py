@@ -88,8 +88,7 @@ def _figures(results: Results, main: pd.DataFrame, shown: pd.DataFrame) -> dict[
     opening, every = (fits.merge(results[analysis.RULE]) for fits in (main, shown))
     rest = every if len(main) < len(shown) else every[:0]
     # Without an asymmetry the region is only the gain's interval, drawn out into a band.
-    curved = rule.merge(rule.loc[rule.term == ASYMMETRY, ["task", "roi"]])
-    weights = of_everything(results[analysis.PSEUDO_VALUES]) if subjects else curved
+    curved = every.loc[every.term == ASYMMETRY, FIT]
     has_fit = bool((every.dropna(subset="value").term == EXPLAINED).any())
     title = f"{gain_name(design).capitalize()}, balance and {'fit' if has_fit else 'weights'}"
     per_page = rule_terms.panels_per_page(rule, design)
@@ -99,11 +98,11 @@ def _figures(results: Results, main: pd.DataFrame, shown: pd.DataFrame) -> dict[
             *summary(rest, f"{title} in more ROIs", "", name="summary_of_all"),
             *show(
                 plane.plot_plane,
-                weights.merge(curved[["task", "roi"]].drop_duplicates()),
+                curved.merge(subjects.get("pseudo_values", every)),
                 "The weights among the named rules",
-                _about_plane(results),
-                uncorrected=uncorrected,
-                region=results[analysis.RULE_REGION],
+                _about_plane(results, curved),
+                uncorrected=of_everything(curved)[PLACE].merge(uncorrected),
+                region=curved.merge(results[analysis.RULE_REGION]),
             ),
         ],
         "balance": [
@@ -137,16 +136,22 @@ def _about_summary(results: Results, fits: pd.DataFrame, has_fit: bool) -> str:
     is_exact = is_noise_free(results) and len(results.subjects) == 1
     caption = "Lines are 95 % intervals. " * (not is_exact)
     caption += "The verdict on the right names the rules that the data allow."
-    if (fits.pair_type != ALL_PAIRS).any():
-        caption += " Where the types of pair differ, each has a row of its own."
+    caption += _about_split(fits, "row")
     if has_fit:
         variance = "the variance" if is_noise_free(results) else "what repeats"
         caption += f" Fit is the share of {variance} in the responses to pairs that the rule explains."
     return caption + _POINTS * (len(results.subjects) > 1)
 
 
-def _about_plane(results: Results) -> str:
+def _about_split(fits: pd.DataFrame, piece: str) -> str:
+    names = {"pair_type": "types of pair", "group": "groups"}
+    apart = " or ".join(names[key] for key, whole in WHOLE.items() if (fits[key] != whole).any())
+    return f" Where the {apart} differ, each has a {piece} of its own." * bool(apart)
+
+
+def _about_plane(results: Results, fits: pd.DataFrame) -> str:
     caption = f"{_PLANE} A rule is allowed if the 95 % region comes within {verdict.MARGIN} of it."
+    caption += _about_split(fits, "panel")
     caption += " Small circles are the subjects' pseudo-values." * (len(results.subjects) > 1)
     many_parts = any(len(parts) > 2 for parts in results.design.pairs.values())
     return caption + " With more than two parts, the plane is rescaled so that each rule keeps its place." * many_parts

@@ -6,7 +6,7 @@ from typing import Any
 
 from mvpa_pairs.io.results.folder import Results
 from mvpa_pairs.report.contents import Chapter, Passage
-from mvpa_pairs.report.figures import brain_views as brain_views
+from mvpa_pairs.report.figures import brain_views
 from mvpa_pairs.report.figures.plots import cluster_ranks
 from mvpa_pairs.report.sections.parts import (
     ReportSection,

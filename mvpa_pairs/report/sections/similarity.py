@@ -6,7 +6,7 @@ from typing import Any
 
 from mvpa_pairs.io.results.folder import Results
 from mvpa_pairs.report.contents import Chapter, Passage
-from mvpa_pairs.report.figures import brain_views as brain_views
+from mvpa_pairs.report.figures import brain_views
 from mvpa_pairs.report.figures.drawing import ReportFigure
 from mvpa_pairs.report.figures.paging import in_parts
 from mvpa_pairs.report.figures.plots import rdms

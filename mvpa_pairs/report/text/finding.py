@@ -15,8 +15,8 @@ from mvpa_pairs.sessions import task_in_words
 from mvpa_pairs.stats.subject_scores import BETWEEN_GROUPS, WITH_COVARIATES
 from mvpa_pairs.study.analyses import rule as rule_analysis
 from mvpa_pairs.study.analyses.decoding import AVERAGED, DECODING, tested_on_averages
-from mvpa_pairs.study.summary import WHOLE, leading_rois, rule_differences
-from mvpa_pairs.tables import STATS
+from mvpa_pairs.study.summary import PLACE, WHOLE, leading_rois, rule_differences, shown_fits
+from mvpa_pairs.tables import ROIS, STATS
 from mvpa_pairs.wording import ALPHA, count, listed, number, sentence, span
 
 _MOST_ROIS_WEIGHED = 3
@@ -66,9 +66,13 @@ def about_attention(account: RuleAccount) -> list[str]:
 
 
 def other_rois(results: Results, account: RuleAccount) -> Iterator[str]:
-    """How the verdicts on all pairs fell in the ROIs that the account leaves out."""
+    """How the verdicts fell in the ROIs that the account leaves out."""
+    shown = {(row.task, row.roi): row for row in shown_fits(results).itertuples()}
 
     def reading(fit: FittedRule) -> list[str]:
+        own = shown[fit.task, fit.roi]
+        if apart := ["type of pair"] * (own.pair_type != fit.pair_type) + ["group"] * (own.group != fit.group):
+            return [f"needed a fit for each {listed(apart)}"]
         if fit.outcome == verdict.A_RATIO:
             return ["gave a ratio"]
         if not fit.names_rules:
@@ -119,12 +123,13 @@ def _between_rois(results: Results, account: RuleAccount) -> Iterator[str]:
 
 def _between_subjects(results: Results) -> Iterator[str]:
     """What the exploratory tests of the rule found between groups and along covariates, over all ROIs."""
-    stats, clauses = results[STATS], []
+    stats, clauses, has_tasks = results[STATS], [], results[ROIS].task.nunique() > 1
     for family, verb in ((BETWEEN_GROUPS, "differed between groups"), (WITH_COVARIATES, "varied with ")):
         rows = stats[(stats.family == family.format(rule_analysis.MEASURE)) & (stats.p_corrected < ALPHA)]
         for covariate, own in rows.groupby(rows.covariate.fillna(""), sort=False):
             first = own.term.iloc[0]
-            where = listed(own.roi[own.term == first].unique(), most=2)
+            places = own.loc[own.term == first, PLACE].drop_duplicates().to_numpy()
+            where = listed((roi + f" ({task_in_words(task)})" * has_tasks for task, roi in places), most=2)
             clauses.append(f"{term_name(Term.named(first), gain_name(results.design))} {verb}{covariate} in {where}")
     if clauses:
         yield f"In exploratory tests, {'; '.join(clauses)}."

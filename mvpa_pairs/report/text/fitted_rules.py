@@ -38,7 +38,7 @@ def fitted_rules(results: Results, rois: Sequence[str] | None = None) -> list[Fi
             FittedRule(
                 **record,
                 **{key: row[key] for key in FIT},
-                within=", ".join(within),
+                within=" in ".join(reversed(within)),
                 n=int(row["n"]),
                 n_parts=max(len(results.design.pairs[pair]) for pair in pairs),
                 pairs=tuple(pairs),

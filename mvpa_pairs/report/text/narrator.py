@@ -181,13 +181,13 @@ class Narrator:
     def _where(self, some: pd.DataFrame, rows: pd.DataFrame) -> str:
         task = self.tasks_are.replace("tasks", "task").replace("sessions", "session")
         unit = task if rows.roi.nunique() == 1 else f"ROI and {task}" if rows.task.nunique() > 1 else "ROI"
-        if len(some) == len(rows):
-            tested = " that was tested" * (rows.roi.nunique() < self.results[ROIS].roi.nunique())
-            where = f" in {rows.roi.iloc[0]}" if tested and unit == task else tested
-            return f"in {'every' if (some.p_corrected < ALPHA).all() else 'any'} {unit}{where}"
+        places, passed = self.results[ROIS].query("n_voxels > 0"), (some.p_corrected < ALPHA).all()
+        # The rows may be a choice among the tests, so they speak only for the places that they have.
+        if len(some) == len(places.drop_duplicates(_PLACE)):
+            return f"in {'every' if passed else 'any'} {unit}"
         if len(some) > 2 * _MOST_QUOTED:
             return f"in {len(some):,} of {len(rows):,} {'ROIs' if unit == 'ROI' else 'cases'}"
-        return f"in {listed(map(self.place, some.task, some.roi))}"
+        return f"in {listed(map(self.place, some.task, some.roi), word='and' if passed else 'or')}"
 
     def _effect(self, row: Any) -> str:
         return row.effect + self.at(row.task, row.roi)

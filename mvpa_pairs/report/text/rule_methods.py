@@ -10,6 +10,7 @@ from mvpa_pairs.combination.corrected.folds import FEWEST_TO_HOLD_OUT_TWO, RunFo
 from mvpa_pairs.combination.corrected.terms import Term
 from mvpa_pairs.io.results.folder import Results
 from mvpa_pairs.patterns import Patterns
+from mvpa_pairs.report.text.fitted_rules import is_noise_free
 from mvpa_pairs.study.analyses.rule import RULE, VERDICT
 from mvpa_pairs.tables import IN_TASK, RUN_CONDITIONS
 
@@ -31,8 +32,7 @@ def rule_facts(results: Results) -> dict[str, Any]:
         "has_splits": terms.GAIN_SPLIT in reported,
         "has_readings": terms.GAIN_IF in fitted,
         "has_exponent": terms.EXPONENT in reported,
-        "noise_free": results.settings["input"].get("noise_free", False),
-        "with_series": not any(source in results.settings["input"] for source in ("spm", "images", "table")),
+        "noise_free": is_noise_free(results),
         "least_timing": comparability.LEAST_TIMING_DIFFERENCE,
         "has_attention": terms.ATTENTION_BETA in fitted,
         "fewest_parts": min(n_parts),

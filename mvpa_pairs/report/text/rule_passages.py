@@ -172,6 +172,6 @@ def _comparisons(narrator: Narrator) -> Iterator[str]:
         term = term_name(Term.named(row.measure), gain_name(narrator.results.design))
         return f"{term}{roi}{task}, {row.first} − {row.second}"
 
-    for key, between in (("roi", "ROIs"), ("task", narrator.tasks_are), ("pair_type", "types of pair")):
+    for key, between in (("roi", "ROIs"), ("task", "tasks"), ("pair_type", "types of pair")):
         figures = narrator.see("weights_by_type") * (key == "pair_type")
         yield narrator.significant(f"of the rule between {between}{figures}", tests[tests.between == key], name)

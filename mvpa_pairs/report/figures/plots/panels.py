@@ -7,6 +7,7 @@ import pandas as pd
 from mvpa_pairs.errors import InputError, NotEstimable
 from mvpa_pairs.sessions import with_sessions_as_tasks
 from mvpa_pairs.stats.scores import KEYS
+from mvpa_pairs.study.summary import WHOLE
 from mvpa_pairs.tables import ONLY_TASK
 
 Panel = tuple[tuple[str, ...], pd.DataFrame]
@@ -30,6 +31,14 @@ def checked(table: pd.DataFrame, labels: Sequence[str], numbers: Sequence[str]) 
             table[column] = table[column].astype(float)
         except (TypeError, ValueError):
             raise InputError(f"Column {column!r} must hold numbers.") from None
+    return table
+
+
+def with_fit_keys(table: pd.DataFrame, labels: Sequence[str], numbers: Sequence[str]) -> pd.DataFrame:
+    """As `checked`. A row that names no type of pair, or no group, is of all of them."""
+    table = checked(table, labels, numbers)
+    for key, whole in WHOLE.items():
+        table[key] = table[key].fillna("").replace("", whole) if key in table else whole
     return table
 
 

@@ -17,13 +17,12 @@ from mvpa_pairs.combination.rules import NAMED_RULES
 from mvpa_pairs.errors import NotEstimable
 from mvpa_pairs.report.figures.plots.fit_tables import fit_tables
 from mvpa_pairs.report.figures.plots.grid import Grid, column_width
-from mvpa_pairs.report.figures.plots.labels import (
-    LINE,
-)
-from mvpa_pairs.report.figures.plots.panels import checked, drawable, split
+from mvpa_pairs.report.figures.plots.labels import LINE
+from mvpa_pairs.report.figures.plots.panels import drawable, split, with_fit_keys
 from mvpa_pairs.report.figures.style import BLUE, GREY, INK, ORANGE, small_pt, style
 from mvpa_pairs.stats.scores import KEYS
-from mvpa_pairs.study.analyses.rule import PSEUDO_VALUES, RULE, of_everything
+from mvpa_pairs.study.analyses.rule import PSEUDO_VALUES, RULE
+from mvpa_pairs.study.summary import WHOLE
 
 _TERMS = ["max_weight", "min_weight"]
 CORRECTED, PUBLISHED = "corrected for noise", "published method, uncorrected"
@@ -43,7 +42,10 @@ def plot_plane(
     uncorrected: pd.DataFrame | None = None,
     region: pd.DataFrame | None = None,
 ) -> Figure:
-    """Draw the max and min weights of all pairs among the named rules.
+    """Draw the max and min weights among the named rules.
+
+    An ROI gets a panel for its fit to all pairs and all subjects. If the table lacks that fit, each type of pair and
+    group that it has gets one.
 
     Parameters
     ----------
@@ -72,14 +74,14 @@ def plot_plane(
     given = {CORRECTED: table, PUBLISHED: uncorrected}
     parts = [_weights(part).assign(method=method) for method, part in given.items() if part is not None]
     if region is not None:
-        corners = of_everything(checked(region, [], _TERMS))
-        parts.append(corners[[*KEYS, *_TERMS]].assign(method=_REGION, value=corners.max_weight.clip(0, 1)))
+        corners = _fits_to_draw(with_fit_keys(region, [], _TERMS))
+        parts.append(corners[[*KEYS, *WHOLE, *_TERMS]].assign(method=_REGION, value=corners.max_weight.clip(0, 1)))
     weights = pd.concat(parts, ignore_index=True)
     shown = drawable(weights, "value")
     low = max(_WIDEST_LIMITS[0], min(_USUAL_LIMITS[0], shown.value.min() - 0.1))
     high = min(_WIDEST_LIMITS[1], max(_USUAL_LIMITS[1], shown.value.max() + 0.1))
 
-    panels = split(weights, ["roi", "task"])
+    panels = split(weights, ["roi", "task", *WHOLE])
     columns = 2 if len(panels) == 4 else min(len(panels), 3 if len(panels) <= 9 else 4)
     width = column_width(columns * _PANEL_INCHES)
     grid = Grid(len(panels), columns, width, (width - 0.3) / columns, ax)
@@ -100,9 +102,16 @@ def plot_plane(
     return grid.figure
 
 
+def _fits_to_draw(table: pd.DataFrame) -> pd.DataFrame:
+    """With empty names for all pairs and all subjects, which go without saying."""
+    table = table.replace({key: {whole: ""} for key, whole in WHOLE.items()})
+    is_whole = (table[list(WHOLE)] == "").all(axis=1)
+    return table[is_whole | ~is_whole.groupby([table.task, table.roi]).transform("any")]
+
+
 def _weights(table: pd.DataFrame) -> pd.DataFrame:
-    table = of_everything(checked(table, ["term"], ["value"]))
-    columns = ["subject", "task", "roi", "term", "value", "ci_low", "ci_high"]
+    table = _fits_to_draw(with_fit_keys(table, ["term"], ["value"]))
+    columns = [*KEYS, *WHOLE, "term", "value", "ci_low", "ci_high"]
     return table[table.term.isin(_TERMS)].reindex(columns=columns).astype({"ci_low": float, "ci_high": float})
 
 

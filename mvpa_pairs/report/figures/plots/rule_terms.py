@@ -1,6 +1,6 @@
 """The rule's terms with their intervals: the summary, the biases, the weights, attention, and the fit of each rule."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from itertools import cycle
 from typing import Any, Self
@@ -17,7 +17,7 @@ from mvpa_pairs.design import ALL_PAIRS, PairDesign
 from mvpa_pairs.errors import NotEstimable
 from mvpa_pairs.report.figures.plots.fit_tables import fit_tables, own_estimates_of
 from mvpa_pairs.report.figures.plots.intervals import IntervalPanel, Mark, draw_intervals
-from mvpa_pairs.report.figures.plots.panels import checked, split
+from mvpa_pairs.report.figures.plots.panels import split, with_fit_keys
 from mvpa_pairs.report.figures.plots.plane import CORRECTED, PUBLISHED
 from mvpa_pairs.report.figures.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, SKY, VERMILION, style
 from mvpa_pairs.report.figures.term_labels import bias_labels, leading_biases, weight_labels
@@ -48,14 +48,14 @@ class _Terms:
         if isinstance(table, RuleFit):
             tables = fit_tables(table)
             return cls.of(tables[RULE], tables.get(PSEUDO_VALUES))
-        estimates = _with_places(table, ["term"], ["value", "ci_low", "ci_high"])
+        estimates = with_fit_keys(table, ["term"], ["value", "ci_low", "ci_high"])
         places = estimates[_PLACE].drop_duplicates()
         # A key is left unsaid where it has only its usual value.
         usual = {"roi": "", "task": ONLY_TASK, "pair_type": ALL_PAIRS, "group": EVERYONE}
         names = places[[key for key in _PLACE if (places[key] != usual[key]).any()]]
         names = names.replace({"pair_type": {ALL_PAIRS: "all pairs"}, "group": {EVERYONE: "all subjects"}})
         places = places.assign(row=[", ".join(filter(None, each)) for each in names.to_numpy()])
-        subjects = None if pseudo_values is None else _with_places(pseudo_values, ["term"], ["value"]).merge(places)
+        subjects = None if pseudo_values is None else with_fit_keys(pseudo_values, ["term"], ["value"]).merge(places)
         return cls(estimates.merge(places), subjects)
 
     @property
@@ -104,7 +104,7 @@ class _Terms:
     def remarks(self, verdicts: pd.DataFrame | None, column: str) -> dict[str, str] | None:
         if verdicts is None:
             return None
-        named = _with_places(verdicts, [column], []).merge(self.estimates[[*_PLACE, "row"]].drop_duplicates())
+        named = with_fit_keys(verdicts, [column], []).merge(self.estimates[[*_PLACE, "row"]].drop_duplicates())
         return dict(zip(named.row, named[column], strict=True))
 
 
@@ -318,13 +318,6 @@ def panels_per_page(table: pd.DataFrame, design: PairDesign) -> int:
     return 5 * min(4, max(1, 28 // (n_rows + 2)))
 
 
-def _with_places(table: pd.DataFrame, labels: Sequence[str], numbers: Sequence[str]) -> pd.DataFrame:
-    table = checked(table, labels, numbers)
-    for key, whole in (("pair_type", ALL_PAIRS), ("group", EVERYONE)):
-        table[key] = table[key].fillna("").replace("", whole) if key in table else whole
-    return table
-
-
 def _gain_panel(fitted: _Terms, design: PairDesign | None) -> IntervalPanel:
     """With a line at the gain of an average, and at that of a sum for each size of pair."""
     sizes = sorted({len(parts) for parts in design.pairs.values()} if design and design.pairs else {2})
@@ -341,7 +334,7 @@ def _own_points(fitted: _Terms, own_estimates: pd.DataFrame) -> pd.DataFrame | N
     if fitted.subjects is None or fitted.caveat:
         return None
     keys = ["subject", *(key for key in _PLACE if key != "group")]
-    own = _with_places(own_estimates, ["term"], ["value"]).groupby([*keys, "term"]).value.mean().unstack()
+    own = with_fit_keys(own_estimates, ["term"], ["value"]).groupby([*keys, "term"]).value.mean().unstack()
     high, low = (own.get(name, float("nan")) for name in (terms.MAX_WEIGHT, terms.MIN_WEIGHT))
     own = own.assign(gain=own.get(terms.GAIN, high + low), asymmetry=high - low).melt(ignore_index=False).reset_index()
     points = fitted.subjects.drop(columns="value").merge(own, "left")
@@ -350,7 +343,7 @@ def _own_points(fitted: _Terms, own_estimates: pd.DataFrame) -> pd.DataFrame | N
 
 def _with_published_gain(gain: IntervalPanel, uncorrected: pd.DataFrame) -> IntervalPanel:
     """The sum of its max and min weights, averaged over all subjects, beside the rows that are of all subjects."""
-    weights = _with_places(uncorrected, ["term"], ["value"])
+    weights = with_fit_keys(uncorrected, ["term"], ["value"])
     means = (
         weights.groupby([*_PLACE, "term"]).value.mean().unstack().reindex(columns=[terms.MAX_WEIGHT, terms.MIN_WEIGHT])
     )
