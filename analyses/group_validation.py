@@ -30,6 +30,7 @@ from mvpa_pairs.study.analyses.rule import (
     TASK_WEIGHTS,
     TYPE_WEIGHTS,
     WEIGHT_TESTS,
+    each_fit,
     fitted_tables,
 )
 from mvpa_pairs.study.analyses.searchlight import PUBLISHED_TESTS
@@ -54,7 +55,7 @@ def responses(patterns: Patterns) -> Iterator[tuple[str, pd.DataFrame]]:
 
 
 def corrected(patterns: Patterns) -> Iterator[tuple[str, Any]]:
-    yield "moments", measure_moments(patterns, DESIGN, by_type=True, jackknife=False)
+    yield "moments", measure_moments(patterns, DESIGN, jackknife=False)
 
 
 def uncorrected(patterns: Patterns) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -76,8 +77,8 @@ def study(number: int, analyses: Sequence[Analysis], tasks: str = "a", **simulat
                 else:
                     tables[name].append(table.assign(subject=subject, task=task, roi="roi"))
     for task, subjects in moments.items():
-        for fit in fitted_tables(subjects, DESIGN, task=task, roi="roi"):
-            tables[PSEUDO_VALUES.name].append(fit[PSEUDO_VALUES])
+        fits = each_fit(subjects, DESIGN, {"all": subjects}, task=task, roi="roi")
+        tables[PSEUDO_VALUES.name].append(fitted_tables(fits)[PSEUDO_VALUES])
     return group_tests({name: pd.concat(parts) for name, parts in tables.items()}, DESIGN).assign(study=number)
 
 

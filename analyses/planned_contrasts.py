@@ -19,7 +19,7 @@ from mvpa_pairs.combination.corrected.moments import measure_moments
 from mvpa_pairs.sessions import in_session
 from mvpa_pairs.stats.between_subjects import Participants
 from mvpa_pairs.stats.planned import Comparison, planned_tests
-from mvpa_pairs.study.analyses.rule import PSEUDO_VALUES, fitted_tables
+from mvpa_pairs.study.analyses.rule import PSEUDO_VALUES, each_fit, fitted_tables
 
 OBJECTS = ("cup", "key", "pen")
 CONTRASTS = {"low": 0.6, "mid": 0.8, "high": 1.0}
@@ -55,12 +55,12 @@ def moments_of(
     wanted = objects.var(axis=0, ddof=1).sum() * (1 - reliability) / reliability
     scale = np.sqrt(wanted * N_RUNS / noise.values.var(axis=1, ddof=1).mean(axis=0).sum())
     values = np.array([true[name] for name in design.conditions]) + scale * noise.values
-    return measure_moments(mp.Patterns(values, design.conditions), design, by_type=True)
+    return measure_moments(mp.Patterns(values, design.conditions), design)
 
 
 def pseudo_values(moments: Mapping[str, dict], design: mp.PairDesign, group: str = "all", session: str = "") -> list:
-    fits = fitted_tables(moments, design, group, task=in_session("view", session), roi="LOC")
-    return [fit[PSEUDO_VALUES] for fit in fits]
+    fits = each_fit(moments, design, {group: moments}, task=in_session("view", session), roi="LOC")
+    return [fitted_tables(fits)[PSEUDO_VALUES]]
 
 
 def parametric(gains: Sequence[float], reliability: float, rng: np.random.Generator) -> tuple[pd.DataFrame, ...]:

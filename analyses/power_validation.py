@@ -92,7 +92,7 @@ def real_share(case: Case, n_runs: int, n_real: int, seed: int) -> float:
     n_real *= 4 if len(case.design.pairs) == 1 else 1
     rois = [
         [
-            measure_moments(each, case.design, jackknife=False)["all"]
+            measure_moments(each, case.design, jackknife=False)
             for each in subjects_of(case, n_real, n_runs, 10**6 * (seed + 1) + 1000 * n_runs + roi, bias)
         ]
         for roi, bias in enumerate([0, case.face_bias] if case.face_bias else [0])

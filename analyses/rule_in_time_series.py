@@ -34,9 +34,7 @@ BLOCKS = Protocol()
 
 
 def fitted(subjects: list[mp.Patterns], design: mp.PairDesign = PAPER) -> mp.RuleFit:
-    return mp.RuleFit(
-        dict(enumerate(measure_moments(each, design, jackknife=False)["all"] for each in subjects)), design
-    )
+    return mp.RuleFit(dict(enumerate(measure_moments(each, design, jackknife=False) for each in subjects)), design)
 
 
 def level() -> np.ndarray:
@@ -92,7 +90,7 @@ def precision(studies: Studies) -> Rows:
 
 
 def is_widened(fit: mp.RuleFit) -> bool:
-    return bool(fit._pooled.scales != (1, 1))
+    return bool(fit.pooled.scales != (1, 1))
 
 
 def unseen(studies: Studies) -> Rows:

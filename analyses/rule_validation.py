@@ -60,9 +60,7 @@ class Studies(NamedTuple):
         }
         for seed in self.seeds(design, planted, reliability):
             subjects = study(design, truth, reliability, max(sizes), seed=seed, **settings)
-            moments = [
-                measure_moments(each, design, jackknife=place < few)["all"] for place, each in enumerate(subjects)
-            ]
+            moments = [measure_moments(each, design, jackknife=place < few) for place, each in enumerate(subjects)]
             for size in sizes:
                 fits[size].append(mp.RuleFit(dict(enumerate(moments[:size])), design))
         return fits
@@ -227,7 +225,7 @@ def few_residuals(studies: Studies) -> Rows:
     ):
         design = mp.PairDesign({"_".join(singles): singles for singles in parts})
         groups = [study(design, "average", 0.8, 6, n_runs, n_voxels, seed) for seed in studies.seeds(name)]
-        moments = [[measure_moments(each, design)["all"] for each in subjects] for subjects in groups]
+        moments = [[measure_moments(each, design) for each in subjects] for subjects in groups]
         for size in (1, 3, 6):
             fits = [mp.RuleFit(dict(enumerate(each[:size])), design) for each in moments]
             yield {

@@ -24,6 +24,10 @@ if TYPE_CHECKING:
 
 _CACHE_LINE_BYTES = 64
 
+# glibc hands freed memory back to the system unless it has once freed a larger block. The arrays of each run or block
+# of voxels would be paged in anew, which takes up to a fifth of the time. This block is never touched.
+bytes(30_000_000)
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 

@@ -60,19 +60,20 @@ class ResultTable:
         return table
 
 
-def join_labelled(parts: Iterable[tuple[str, Rows]], key: str) -> Columns:
-    """One table from many, whose labels go into the column `key`. A column that a part lacks is NaN in its rows."""
-    joined: dict[str, list[Any]] = {key: []}
-    for label, rows in parts:
+def join_labelled(parts: Iterable[tuple[Mapping[str, str], Rows]]) -> Columns:
+    """One table from many, each with the labels of all its rows. A column that a part lacks is NaN in its rows."""
+    joined, n_before = dict[str, list[Any]](), 0
+    for labels, rows in parts:
         if isinstance(rows, list):
             rows = {name: [row.get(name, np.nan) for row in rows] for row in rows for name in row}
-        n_before, n_rows = len(joined[key]), 0
-        for name, column in rows.items():
-            values, n_rows = joined.setdefault(str(name), []), len(column)
+        columns = {str(name): own.tolist() if hasattr(own, "tolist") else own for name, own in rows.items()}
+        n_rows = max(map(len, columns.values()), default=0)
+        for name, column in ({key: [label] * n_rows for key, label in labels.items()} | columns).items():
+            values = joined.setdefault(name, [])
             values += [np.nan] * (n_before - len(values))
-            values += column.tolist() if hasattr(column, "tolist") else column
-        joined[key] += [label] * n_rows
-    return {name: values + [np.nan] * (len(joined[key]) - len(values)) for name, values in joined.items()}
+            values += column
+        n_before += n_rows
+    return {name: values + [np.nan] * (n_before - len(values)) for name, values in joined.items()}
 
 
 ROIS = ResultTable("rois", IN_ROI, ("n_voxels", "n_outside_view", "n_outside_brain", "n_without_data", "n_wild"))

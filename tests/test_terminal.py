@@ -10,7 +10,7 @@ from mvpa_pairs.commands.run import StudyOutcome
 from mvpa_pairs.report.page.roi_table import roi_table
 from mvpa_pairs.report.results_text import results_texts
 from mvpa_pairs.report.sections.rule import SECTION
-from mvpa_pairs.study.analyses.rule import RULE, VERDICT, fitted_tables
+from mvpa_pairs.study.analyses.rule import RULE, VERDICT, each_fit, fitted_tables
 from mvpa_pairs.terminal import _print_findings, print_study
 from tests.report.fitted_study import fitted_study, simulated
 from tests.report.made_up import made_up_tables, write_results
@@ -22,8 +22,8 @@ def test_no_corrected_weights_are_printed_where_the_data_cannot_tell(tmp_path, c
     fits = []
     for roi, reliability in (("FFA", 0), ("LOC", 0.8)):
         moments = measure_moments(simulate_patterns(rule="sum", n_voxels=200, reliability=reliability), design)
-        fits += fitted_tables({"01": moments}, design, task="oneback", roi=roi)
-    tables |= {table.name: table.stack(fit[table] for fit in fits) for table in (RULE, VERDICT)}
+        fits += each_fit({"01": moments}, design, {"all": ["01"]}, task="oneback", roi=roi)
+    tables |= {table.name: fitted_tables(fits)[table] for table in (RULE, VERDICT)}
     print_study(StudyOutcome(write_results(tmp_path, tables), [], True, None, []))
     printed = capsys.readouterr().out
     rows = {line.split()[1]: line for line in printed.splitlines() if "oneback" in line}

@@ -14,7 +14,7 @@ from mvpa_pairs.combination.corrected.moments import measure_moments
 from mvpa_pairs.combination.corrected.rule_fit import named_subjects
 from mvpa_pairs.combination.corrected.terms import GAIN
 from mvpa_pairs.compute import Progress, one_blas_thread, usable_cores
-from mvpa_pairs.design import ALL_PAIRS, PairDesign
+from mvpa_pairs.design import PairDesign
 from mvpa_pairs.errors import InputError, NotEstimable, did_you_mean, naming, require_whole
 from mvpa_pairs.io.ledger import telling_what_is_set_aside
 from mvpa_pairs.io.results.access import claim_folder
@@ -262,6 +262,6 @@ def _like_pilot(pilot: Mapping[Any, Patterns], design: PairDesign) -> tuple[Coho
     for name, patterns in whole.items():
         with naming(f"Pilot subject {name!r}:"), _too_few_is_bad_input():
             measured.append(measure_subject(patterns, design))
-    moments = [measure_moments(patterns, design)[ALL_PAIRS] for patterns in whole.values()]
+    moments = [measure_moments(patterns, design) for patterns in whole.values()]
     cohort = cohort_like(measured, design)
     return cohort, spread_between(moments, cohort)

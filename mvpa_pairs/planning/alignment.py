@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mvpa_pairs.combination.corrected.folds import contrasts
+
 _TINY = 1e-12
 _LEAST_ALONG = np.array([[0.25], [0]])
 
@@ -36,10 +38,8 @@ def measure_alignment(responses: np.ndarray, n_singles: int, rows: np.ndarray) -
 
     `rows[draw, voxel]` are independent contrasts between conditions and folds, which hold a condition's own noise.
     """
-    from scipy.linalg import helmert
-
     (n_conditions, n_folds, _), singles = responses.shape, responses[:n_singles]
-    level, of_level = responses.mean(axis=(0, 1)), helmert(n_folds) @ responses.mean(axis=0)
+    level, of_level = responses.mean(axis=(0, 1)), contrasts(n_folds) @ responses.mean(axis=0)
     unit = level / max(np.linalg.norm(level), _TINY)
     difference = (singles[0] - singles[1]).mean(axis=0)
     tuning, of_tuning = difference - unit * (difference @ unit), np.sqrt(2) * (rows - np.outer(rows @ unit, unit))

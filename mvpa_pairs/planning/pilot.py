@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mvpa_pairs.combination.corrected.folds import covering_folds, mean_of_folds
+from mvpa_pairs.combination.corrected.folds import contrasts, covering_folds, mean_of_folds
 from mvpa_pairs.combination.corrected.voxel_noise import LEAST_NOISE, FoldNoise, residual_rows
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.errors import NotEstimable
@@ -74,8 +74,6 @@ def thinned(patterns: Patterns) -> Patterns:
 
 def measure_subject(patterns: Patterns, design: PairDesign) -> PilotSubject:
     """From patterns that hold all of the design's conditions."""
-    from scipy.linalg import helmert
-
     patterns = thinned(patterns)
     columns = patterns.index([*design.single_names, *design.pairs])
     shown, n_singles = patterns.shown[:, columns], len(design.single_names)
@@ -87,16 +85,16 @@ def measure_subject(patterns: Patterns, design: PairDesign) -> PilotSubject:
     # Where a fold holds several runs, this share of one run's noise variance is left in it.
     left = np.mean([1 / shown[members].sum(axis=0) for members in runs], axis=0)
 
-    # Contrasts, unlike residuals, are independent of each other. Singles and pairs may lie in different runs.
-    contrasts = [
-        (helmert(len(runs)) @ np.tensordot(helmert(len(kind)), kind, axes=1)).reshape(-1, patterns.n_voxels)
+    # Singles and pairs may lie in different runs.
+    draws = [
+        (contrasts(len(runs)) @ np.tensordot(contrasts(len(kind)), kind, axes=1)).reshape(-1, patterns.n_voxels)
         for kind in ([folds] if len(pairs) == 1 and shown.all() else [singles, pairs])
         if len(kind) > 1
     ]
-    sizes = [np.sqrt(np.mean(rows**2)) for rows in contrasts]
+    sizes = [np.sqrt(np.mean(rows**2)) for rows in draws]
     if min(sizes) <= 1e-6 * np.abs(folds).mean():
         raise NotEstimable("The runs hold the same responses, so there is no noise to measure.")
-    rows = np.concatenate([rows / size for rows, size in zip(contrasts, sizes, strict=True)])
+    rows = np.concatenate([rows / size for rows, size in zip(draws, sizes, strict=True)])
     singles, pairs = singles / sizes[0], pairs / sizes[-1]
     factors, own_sd, smoothness = _noise_factors(rows)
     variance = np.sum(factors**2, axis=0) + own_sd**2
@@ -222,7 +220,7 @@ def _repeating(responses: np.ndarray) -> np.ndarray:
 def _noise_of(pairs: np.ndarray, level: np.ndarray) -> FoldNoise:
     """As in the fit of the rule, but from `pairs[pair, fold, voxel]` alone, so that it has not seen the singles."""
     by_fold = pairs[: max(_MOST_RESIDUALS // pairs.shape[1], 2)].swapaxes(0, 1)
-    return FoldNoise(residual_rows(by_fold, np.ones((1, len(by_fold)))), pattern=level[None])
+    return FoldNoise(residual_rows(by_fold), pattern=level[None])
 
 
 def _whitened_signal(centred: np.ndarray, of_pairs: FoldNoise) -> tuple[np.ndarray, float]:

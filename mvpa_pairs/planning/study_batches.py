@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from mvpa_pairs.combination.corrected.moments import Moments, measure_variants
 from mvpa_pairs.combination.corrected.pseudo_values import FEWEST_FOR_GROUP
-from mvpa_pairs.design import ALL_PAIRS, PairDesign
+from mvpa_pairs.design import PairDesign
 from mvpa_pairs.patterns import Patterns
 from mvpa_pairs.planning.cohort import Cohort, SimulatedSubject
 
@@ -45,8 +45,7 @@ def moments_of_variants(
     n_subjects: int, patterns: Patterns, variants: Sequence[Patterns], design: PairDesign
 ) -> list[Moments]:
     """As `moments_for`, for one subject under several rules that leave its singles as they are."""
-    measured = measure_variants(patterns, variants, design, jackknife=n_subjects < FEWEST_FOR_GROUP)
-    return [by_type[ALL_PAIRS] for by_type in measured]
+    return measure_variants(patterns, variants, design, jackknife=n_subjects < FEWEST_FOR_GROUP)
 
 
 def share_interval(

@@ -33,7 +33,6 @@ _NUISANCE_SD_PERCENT = 0.15
 _LOCALIZER_T_PER_PERCENT = 12
 _STEPS_PER_NOISE_SD = 8
 _LARGEST_STORED = 32_000
-_LARGE_BLOCK_BYTES = 16_000_000
 _RESPONSE_TIME_S = 0.6
 
 
@@ -59,9 +58,6 @@ class Scanner:
     """One subject's `runs`, with the noise set so that the betas of our GLM have the reliability in the outline."""
 
     def __init__(self, subject: Subject) -> None:
-        # glibc hands freed memory back to the system unless it has once freed a larger block. Each run's arrays would
-        # be paged in anew, which takes a seventh of the time. This block is never touched.
-        np.empty(_LARGE_BLOCK_BYTES, np.uint8)
         self._subject = subject
         self._timing, self._protocol = subject.outline.timing, subject.study.protocol
         self._rho = float(np.exp(-self._timing.tr_s / _NOISE_MEMORY_S))

@@ -58,7 +58,7 @@ def test_the_moments_and_their_jackknife_equal_a_plain_loop_over_held_out_folds(
     patterns = as_patterns(singles, pairs)
     block = block_of(patterns)
     instruments = block.instruments(np.zeros((10, 0, 60), bool))[0][:, 0]
-    measured = moments.sums_for([measure_moments(patterns, DESIGN)["all"]], DESIGN, {"ab", "ac", "ad"})[0]["between"]
+    measured = moments.sums_for([measure_moments(patterns, DESIGN)], DESIGN, {"ab", "ac", "ad"})[0]["between"]
     twos = list(combinations(range(N_FOLDS), 2))
 
     def product(place, fold):
@@ -80,14 +80,14 @@ def test_the_moments_across_voxels_multiply_different_runs_only():
     of_singles, of_pairs = np.sum(
         [[np.vdot(means[:, f], x[:, g]) for x in (means, pairs)] for f, g in permutations(range(N_FOLDS), 2)], axis=0
     )
-    across = measure_moments(as_patterns(singles, pairs), DESIGN)["all"].sums["across"][0].sum(axis=0)
+    across = measure_moments(as_patterns(singles, pairs), DESIGN).sums["across"][0].sum(axis=0)
     assert across[0, -1] / across[0, 0] == pytest.approx(of_pairs / of_singles)
 
 
 def test_the_stand_in_is_right_on_average_where_the_absolute_gap_is_inflated():
     truth, singles, pairs = noisy_sums(5_000, shared=0)
     patterns = as_patterns(singles, pairs)
-    means = measure_moments(patterns, DESIGN, jackknife=False)["all"].sums["pair_means"]
+    means = measure_moments(patterns, DESIGN, jackknife=False).sums["pair_means"]
     true_size = np.abs(np.diff(truth[GAPS], axis=1)).mean() / 2
     assert means[0, :, 1].mean() == pytest.approx(true_size, rel=0.03)
     assert np.abs(np.diff(singles.mean(axis=1)[GAPS], axis=1)).mean() / 2 > 1.1 * true_size
@@ -114,9 +114,9 @@ def test_the_instruments_favour_the_ways_in_which_the_other_subjects_singles_dif
 
 def test_an_roi_in_blocks_gives_the_same_moments_where_nothing_is_whitened(monkeypatch):
     patterns = as_patterns(*noisy_sums(90)[1:])
-    whole = measure_moments(patterns, DESIGN)["all"].sums
+    whole = measure_moments(patterns, DESIGN).sums
     monkeypatch.setattr(products, "_BLOCK_VOXELS", (20, 20))
-    in_blocks = measure_moments(patterns, DESIGN)["all"].sums
+    in_blocks = measure_moments(patterns, DESIGN).sums
     linear = np.arange(whole["means"].shape[-1]) != 1
     assert in_blocks["across"][..., 0, linear] == pytest.approx(whole["across"][..., 0, linear])
     for name in ("voxel_means", "means", "relative_means"):
@@ -124,14 +124,9 @@ def test_an_roi_in_blocks_gives_the_same_moments_where_nothing_is_whitened(monke
 
 
 def test_saved_moments_come_back_the_same(tmp_path):
-    by_type = measure_moments(as_patterns(*noisy_sums(20)[1:]), DESIGN, by_type=True)
-    write_moments(by_type, tmp_path / "moments.npz")
-    np.testing.assert_equal(
-        *(
-            {name: vars(each) for name, each in all_of.items()}
-            for all_of in (read_moments(tmp_path / "moments.npz"), by_type)
-        )
-    )
+    measured = measure_moments(as_patterns(*noisy_sums(20)[1:]), DESIGN)
+    write_moments(measured, tmp_path / "moments.bin")
+    np.testing.assert_equal(vars(read_moments(tmp_path / "moments.bin")), vars(measured))
 
 
 @pytest.mark.parametrize("n_folds", [1, 2, N_FOLDS])
@@ -144,9 +139,8 @@ def test_variants_of_a_subject_have_the_moments_that_each_has_alone(n_folds, jac
         for rule in (np.sum, np.max, np.mean)
     )
     together = moments.measure_variants(summed, [*variants, summed], DESIGN, jackknife=jackknife)
-    for variant, by_type in zip([*variants, summed], together, strict=True):
-        for name, alone in measure_moments(variant, DESIGN, jackknife=jackknife).items():
-            for key, sums in alone.sums.items():
-                # Variants have no splits of the voxels.
-                expected = sums[:, :1] if key.startswith("of_") else sums
-                assert by_type[name].sums[key] == pytest.approx(expected, abs=1e-5, nan_ok=True)
+    for variant, measured in zip([*variants, summed], together, strict=True):
+        for key, sums in measure_moments(variant, DESIGN, jackknife=jackknife).sums.items():
+            # Variants have no splits of the voxels.
+            expected = sums[:, :1] if key.startswith("of_") else sums
+            assert measured.sums[key] == pytest.approx(expected, abs=1e-5, nan_ok=True)

@@ -28,7 +28,7 @@ TWO_CUES = CUED.restricted_to(["a", "b", "ab", "ba"])
 def real_noise(real_data):
     def fit(design, truth, reliability, **settings):
         subjects = study(design, truth, reliability, **settings)
-        moments = [measure_moments(patterns, design, jackknife=False)["all"] for patterns in subjects]
+        moments = [measure_moments(patterns, design, jackknife=False) for patterns in subjects]
         return RuleFit(dict(enumerate(moments)), design)
 
     return fit
@@ -127,7 +127,7 @@ def test_the_terms_are_the_mean_and_the_t_interval_of_the_pseudo_values():
 
 def test_pseudo_values_agree_with_leaving_each_subject_out():
     subjects = planted(SIX, lambda parts: parts.max(axis=0), n_subjects=12, noise=1)
-    moments = dict(enumerate(measure_moments(patterns, SIX, jackknife=False)["all"] for patterns in subjects))
+    moments = dict(enumerate(measure_moments(patterns, SIX, jackknife=False) for patterns in subjects))
     fit, names = RuleFit(moments, SIX), ["gain", "asymmetry", "explained", "offset"]
     for subject in (0, 5):
         rest = RuleFit({other: each for other, each in moments.items() if other != subject}, SIX).terms.value

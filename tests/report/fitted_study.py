@@ -29,17 +29,18 @@ def rule_tables(rois, design, groups=(), rule=(0.66, 0.28)):
     if not design.pairs:
         return tables
     patterns = simulated(design, rule, len(subjects), n_voxels=60, reliability=0.97)
-    moments = {name: measure_moments(each, design, by_type=True) for name, each in zip(subjects, patterns, strict=True)}
-    own = (own_weights(own_fits(each, design), design).assign(subject=name) for name, each in moments.items())
+    moments = {name: measure_moments(each, design) for name, each in zip(subjects, patterns, strict=True)}
+    own = (
+        pd.DataFrame(own_weights(own_fits(each, design), design)).assign(subject=name) for name, each in moments.items()
+    )
     tables["weights_corrected"] = rois[["subject", "task", "roi"]].merge(pd.concat(own))
-    fits = rule_analysis.fitted_tables(moments, design)
-    for group in groups:
-        members = {name: each for name, each in moments.items() if group_of[name] == group}
-        fits += rule_analysis.fitted_tables(members, design, group)
-    places = rois[["task", "roi"]].drop_duplicates()
-    for table in rule_analysis.ANALYSIS.group_tables:
-        rows = pd.concat(fit[table] for fit in fits if table in fit)
-        tables[table.name] = table.stack([places.merge(rows, how="cross")])
+    members = {group: [name for name in subjects if group_of[name] == group] for group in groups}
+    places, fits = (
+        rois[["task", "roi"]].drop_duplicates(),
+        rule_analysis.each_fit(moments, design, {EVERYONE: subjects} | members),
+    )
+    for table, rows in rule_analysis.fitted_tables(fits).items():
+        tables[table.name] = table.stack([places.merge(rows.drop(columns=["task", "roi"]), how="cross")])
     return tables
 
 
@@ -53,17 +54,17 @@ def fitted_study(design, places, participants=None, planned=None, jackknife=Fals
         task, roi = place if isinstance(place, tuple) else ("main", place)
         named = {f"{number:02}": patterns for number, patterns in enumerate(subjects)}
         moments = {
-            name: measure_moments(patterns, design, by_type=True, jackknife=jackknife or len(named) < 5)
+            name: measure_moments(patterns, design, jackknife=jackknife or len(named) < 5)
             for name, patterns in named.items()
         }
-        for group, members in ({EVERYONE: named} | (participants.groups if participants else {})).items():
-            own = {name: moments[name] for name in members}
-            fits += rule_analysis.fitted_tables(own, design, group, task=task, roi=roi)
+        groups = {EVERYONE: named} | (participants.groups if participants else {})
+        fits += rule_analysis.each_fit(moments, design, groups, task=task, roi=roi)
         for name, patterns in named.items():
             sizes.append({"subject": name, "task": task, "roi": roi, "n_voxels": patterns.n_voxels})
             runs, conditions = patterns.shown.nonzero()
             shown |= {(name, task, f"run-{r}", patterns.conditions[c]) for r, c in zip(runs, conditions, strict=True)}
-    tables = {name: table.stack(fit[table] for fit in fits if table in fit) for name, table in TABLES.items()}
+    fitted = rule_analysis.fitted_tables(fits)
+    tables = {name: fitted.get(table, table.stack([])) for name, table in TABLES.items()}
     tables["rois"] = TABLES["rois"].stack([pd.DataFrame(sizes)])
     tables["run_conditions"] = pd.DataFrame(sorted(shown), columns=TABLES["run_conditions"].columns)
     tests, scores = [group_tests(tables, design)], tables["pseudo_values"]

@@ -15,5 +15,5 @@ def test_rows_of_every_form_join_as_pandas_would_join_them():
         "fewer columns": [{"value": 2.0}],
     }
     expected = pd.concat([pd.DataFrame(rows).assign(roi=name) for name, rows in parts.items()], ignore_index=True)
-    joined = pd.DataFrame(join_labelled(parts.items(), "roi"))
+    joined = pd.DataFrame(join_labelled(({"roi": name}, rows) for name, rows in parts.items()))
     pd.testing.assert_frame_equal(joined, expected, check_like=True, check_dtype=False)

@@ -10,7 +10,6 @@ import pandas as pd
 import pytest
 
 import mvpa_pairs as mp
-from mvpa_pairs.combination.corrected.moments import measure_moments
 from mvpa_pairs.planning import recovery
 from mvpa_pairs.report.results_text import results_texts
 from mvpa_pairs.report.sections.robustness import SECTION
@@ -98,10 +97,10 @@ def test_a_share_is_what_the_pooled_gain_follows_of_one_subjects():
 
 
 def test_of_very_many_subjects_the_extreme_ones_give_the_same_range(monkeypatch):
-    moments = {str(seed): measure_moments(subject(seed, 1 + seed / 40), DESIGN)["all"] for seed in range(30)}
-    every = robustness.leave_one_out(moments, DESIGN)[robustness.LEFT_OUT]
+    fit = mp.fit_rule({str(seed): subject(seed, 1 + seed / 40) for seed in range(30)}, DESIGN)
+    every = robustness.leave_one_out(fit)[robustness.LEFT_OUT]
     monkeypatch.setattr(robustness, "MOST_LEFT_OUT", 10)
-    some = robustness.leave_one_out(moments, DESIGN)[robustness.LEFT_OUT]
+    some = robustness.leave_one_out(fit)[robustness.LEFT_OUT]
     assert len(some) < len(every)
     pd.testing.assert_frame_equal(*(rows.groupby("term").value.agg(["min", "max"]) for rows in (some, every)))
 

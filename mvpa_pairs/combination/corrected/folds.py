@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
-from itertools import combinations
+from itertools import chain, combinations
 
 import numpy as np
 
@@ -30,16 +30,18 @@ def mean_of_folds(
     values: np.ndarray, columns: np.ndarray, shown: np.ndarray, folds: Sequence[Sequence[int]]
 ) -> np.ndarray:
     """[fold, column, voxel]: the mean of `values[run, condition, voxel]` over each fold's runs, where `shown`."""
-    means = np.zeros((len(folds), len(columns), values.shape[2]))
-    for mean, runs in zip(means, folds, strict=True):
-        for run in runs:
-            np.add(mean, values[run, columns], out=mean, where=True if shown[run].all() else shown[run, :, None])
-        mean /= shown[runs].sum(axis=0)[:, None]
-    return means
+    counts = np.zeros((len(columns), len(folds), len(shown)))
+    for fold, runs in enumerate(folds):
+        counts[:, fold, runs] = 1
+    by_column = np.where(shown.T[:, :, None], values.swapaxes(0, 1)[columns], 0)
+    return np.ascontiguousarray((_shares(counts * shown.T[:, None], 2) @ by_column).swapaxes(0, 1))
 
 
 def covering_folds(shown: np.ndarray, most: int) -> list[list[int]]:
     """The runs of as many folds as can each show every condition of `shown[run, condition]`, up to `most`."""
+    if shown.all():
+        n_folds = max(min(most, len(shown)), 1)
+        return [list(range(fold, len(shown), n_folds)) for fold in range(n_folds)]
     for n_folds in range(min(most, shown.sum(axis=0).min()), 1, -1):
         folds = _deal_runs(shown, n_folds)
         if all(shown[runs].any(axis=0).all() for runs in folds):
@@ -49,8 +51,6 @@ def covering_folds(shown: np.ndarray, most: int) -> list[list[int]]:
 
 def _deal_runs(shown: np.ndarray, n_folds: int) -> list[list[int]]:
     """Give each run, the fullest first, to the fold that lacks its conditions the most."""
-    if shown.all():
-        return [list(range(fold, len(shown), n_folds)) for fold in range(n_folds)]
     folds: list[list[int]] = [[] for _ in range(n_folds)]
     counts = np.zeros((n_folds, shown.shape[1]), dtype=int)
     for run in np.argsort(-shown.sum(axis=1), kind="stable"):
@@ -103,6 +103,19 @@ class RunFolds:
             places[members] = fold
         return places
 
+    def within_folds(self, most: int) -> tuple[list[list[int]], np.ndarray]:
+        """Each fold's runs in at most so many parts, and contrasts[row, part] of those that are as noisy as a fold."""
+        by_fold = [
+            [[fold[run] for run in part] for part in covering_folds(self.used[fold], most)] for fold in self.folds
+        ]
+        parts, fold_of_part = list(chain(*by_fold)), np.repeat(range(len(by_fold)), list(map(len, by_fold)))
+        return parts, np.vstack(
+            [
+                contrasts(len(own)) @ np.eye(len(parts))[fold_of_part == fold] / np.sqrt(len(own))
+                for fold, own in enumerate(by_fold)
+            ]
+        )
+
     def _most_even_count(self, n_times: int) -> int:
         """Folds count alike, so runs are wasted unless the folds are of one size."""
         if n_times <= self.FOLD_COUNTS[-1]:
@@ -130,6 +143,8 @@ class FoldSets:
         self.training = _shares((self.held == 0) | (n_folds == 1), 1)
         """Both are [set, fold], and take a mean."""
         self.n_training = max(n_folds - self.n_held, 1)
+        self.among_training = np.array([contrasts(self.n_training) @ np.eye(n_folds)[own > 0] for own in self.training])
+        """[set, row, fold]: the `contrasts` of the training folds."""
 
         lacking = np.arange(-1, n_folds if jackknife and self.n_held == 2 else 0)
         self.kept = lacking[:, None] != np.arange(n_folds)
@@ -149,6 +164,14 @@ class FoldSets:
 
 
 fold_sets = cache(FoldSets)
+
+
+@cache
+def contrasts(n: int) -> np.ndarray:
+    """[n − 1, n]: orthonormal contrasts. Unlike residuals from the mean, those of independent noise are independent."""
+    from scipy.linalg import helmert
+
+    return helmert(n)
 
 
 def _shares(counts: np.ndarray, axis: int | tuple[int, ...]) -> np.ndarray:

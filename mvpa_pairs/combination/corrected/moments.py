@@ -6,7 +6,8 @@ They are small, and linear in the rule's terms, so they can be saved, resampled 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 
@@ -70,36 +71,38 @@ class Moments:
     def model(self, design: PairDesign) -> RuleModel:
         return rule_model(design, self.measured, any(self.hemisphere_shares))
 
-    def by_type(self, design: PairDesign) -> dict[str, "Moments"]:
-        """The same for all pairs, and then for each type that the subject was shown."""
-        types = {ALL_PAIRS: self.measured} | design.pairs_by_type
-        shown = {name: tuple(pair for pair in pairs if pair in self.measured) for name, pairs in types.items()}
-        return {name: replace(self, pairs=pairs) for name, pairs in shown.items() if pairs}
+
+def moments_by_type(subjects: Mapping[Any, Moments], design: PairDesign) -> dict[str, dict[Any, Moments]]:
+    """The subjects' moments for all pairs, and then for each type that any was shown. A type has no further types."""
+    by_type = {ALL_PAIRS: dict(subjects)}
+    for name, pairs in design.pairs_by_type.items():
+        by_type[name] = {
+            subject: replace(own, pairs=shown)
+            for subject, own in subjects.items()
+            if own.pairs == own.measured and (shown := tuple(pair for pair in pairs if pair in own.measured))
+        }
+    return {name: shown for name, shown in by_type.items() if shown}
 
 
 def measure_moments(
-    patterns: Patterns, design: PairDesign, *, by_type: bool = False, jackknife: bool = True, noise_free: bool = False
-) -> dict[str, Moments]:
-    """One subject's moments, for all of the design's pairs that it was shown and, if `by_type`, for each type.
+    patterns: Patterns, design: PairDesign, *, jackknife: bool = True, noise_free: bool = False
+) -> Moments:
+    """One subject's moments, for the `pairs_shown`, of which there must be one.
 
     The `jackknife` serves fewer than five subjects, and the test of whether subjects differ.
     """
-    if not (pairs := pairs_shown(patterns, design)):
-        return {}
-    moments = _measure(patterns, [patterns], design, pairs, jackknife, noise_free, with_splits=True)[0]
-    return moments.by_type(design) if by_type else {ALL_PAIRS: moments}
+    return _measure(patterns, [patterns], design, jackknife, noise_free, with_splits=True)[0]
 
 
 def measure_variants(
     patterns: Patterns, variants: Sequence[Patterns], design: PairDesign, *, jackknife: bool
-) -> list[dict[str, Moments]]:
+) -> list[Moments]:
     """`measure_moments` of each variant, which has the singles and the noise of `patterns` but its own true pairs.
 
     Most of the work does not depend on the pairs' true responses, so a simulated subject can try many rules cheaply.
     The splits of the voxels do, and are left out.
     """
-    pairs = pairs_shown(patterns, design)
-    return [{ALL_PAIRS: moments} for moments in _measure(patterns, variants, design, pairs, jackknife)]
+    return _measure(patterns, variants, design, jackknife)
 
 
 rule_model = lru_cache(maxsize=32)(RuleModel)
@@ -114,12 +117,11 @@ def _measure(
     patterns: Patterns,
     variants: Sequence[Patterns],
     design: PairDesign,
-    pairs: tuple[str, ...],
     jackknife: bool,
     noise_free: bool = False,
     with_splits: bool = False,
 ) -> list[Moments]:
-    side = patterns.space.hemispheres
+    side, pairs = patterns.space.hemispheres, pairs_shown(patterns, design)
     model = rule_model(design, pairs, bool(side.any()))
     runs = RunFolds(patterns, model.singles, pairs)
     if noise_free:
@@ -152,19 +154,20 @@ def _sums(
     sets: FoldSets,
     with_splits: bool,
 ) -> list[dict[str, np.ndarray]]:
-    blocks = voxel_blocks(patterns, model, runs, sets)
-    unit, halves = blocks[0].unit, np.zeros((len(sets.twos), 0, patterns.n_voxels), bool)
+    blocks, halves = (
+        partial(voxel_blocks, patterns, model, runs, sets),
+        np.zeros((len(sets.twos), 0, patterns.n_voxels), bool),
+    )
     if with_splits and model.pairs_vary:
-        levels = np.concatenate([[each.mean(axis=1) for each in block.responses(patterns)] for block in blocks], axis=2)
+        levels = np.concatenate([[block.singles.mean(axis=1), block.pairs.mean(axis=1)] for block in blocks()], axis=2)
         halves = _upper_halves(*(sets.training @ levels))
     totals: list[dict[str, np.ndarray]] = [defaultdict(float) for _ in variants]  # type: ignore[arg-type]
     shared = shared_cells(patterns, runs) & model.pairs_vary
-    # Each block is let go as soon as it has been used.
-    while blocks:
-        block = blocks.pop()
-        instruments = block.instruments(halves[:, :, block.voxels]) if model.pairs_vary else None
+    for block in blocks():
+        unit, instruments = block.unit, block.instruments(halves[:, :, block.voxels]) if model.pairs_vary else None
         for variant, total in zip(variants, totals, strict=True):
-            for name, sums in _of_block(block, block.responses(variant)[1], instruments).items():
+            pairs = block.pairs if variant is patterns else block.responses(variant)[1]
+            for name, sums in _of_block(block, pairs, instruments).items():
                 total[name] = total[name] + sums
             if shared.any():
                 rows = variant.values[:, :, block.voxels][shared] / unit

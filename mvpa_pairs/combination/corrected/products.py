@@ -8,14 +8,16 @@ grow as pairs × singles. They are kept in two arrays:
 - `of_pairs[..., curve | response, pair, feature]`: with the singles, and then with that pair's curve and response.
 """
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
 
-from mvpa_pairs.combination.corrected.folds import FoldSets, RunFolds, covering_folds, mean_of_folds
+from mvpa_pairs.combination.corrected.folds import FoldSets, RunFolds, mean_of_folds
 from mvpa_pairs.combination.corrected.instruments import Expectations
 from mvpa_pairs.combination.corrected.terms import RuleModel
 from mvpa_pairs.combination.corrected.voxel_noise import LEAST_NOISE, FoldNoise, residual_rows
+from mvpa_pairs.compute import even_shares
 from mvpa_pairs.patterns import Patterns
 
 Products = tuple[np.ndarray, np.ndarray]
@@ -29,12 +31,13 @@ _NOISE_IN_SCALE = 0.25
 more, but none can outweigh the rest."""
 
 
-def voxel_blocks(patterns: Patterns, model: RuleModel, runs: RunFolds, sets: FoldSets) -> list["VoxelBlock"]:
-    most = np.clip(_BLOCK_VALUES // len(runs.columns), *_BLOCK_VOXELS)
-    edges = np.linspace(0, patterns.n_voxels, -(-patterns.n_voxels // most) + 1).astype(int)
+def voxel_blocks(patterns: Patterns, model: RuleModel, runs: RunFolds, sets: FoldSets) -> Iterator["VoxelBlock"]:
+    """They are made one at a time, since all of a whole brain's would not fit in memory."""
+    most = min(max(_BLOCK_VALUES // len(runs.columns), _BLOCK_VOXELS[0]), _BLOCK_VOXELS[1])
     # Any rough size serves to bring the responses near 1.
     unit = float(np.abs(patterns.values[runs.used[:, 0], runs.columns[0]]).mean()) or 1.0
-    return [VoxelBlock(patterns, voxels, unit, model, runs, sets) for voxels in map(slice, edges[:-1], edges[1:])]
+    for voxels in even_shares(range(patterns.n_voxels), -(-patterns.n_voxels // most)):
+        yield VoxelBlock(patterns, slice(voxels[0], voxels[-1] + 1), unit, model, runs, sets)
 
 
 class VoxelBlock:
@@ -46,20 +49,13 @@ class VoxelBlock:
         self.voxels, self.unit, self.model, self.runs, self.sets = voxels, unit, model, runs, sets
         self._patterns = patterns
         self.has_stand_ins = sets.n_held == 2 and model.gaps_vary
+        self.singles, self.pairs = self.responses(patterns)
 
-    def responses(self, patterns: Patterns, folds: list[list[int]] | None = None) -> list[np.ndarray]:
+    def responses(self, patterns: Patterns, folds: list[list[int]] | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The singles and the pairs, each as [fold, condition, voxel]."""
-        runs = self.runs
+        runs, n_singles = self.runs, len(self.model.singles)
         means = mean_of_folds(patterns.values[:, :, self.voxels], runs.columns, runs.used, folds or runs.folds)
-        return np.split(means / self.unit, [len(self.model.singles)], axis=1)
-
-    @cached_property
-    def _own(self) -> list[np.ndarray]:
-        return self.responses(self._patterns)
-
-    @cached_property
-    def singles(self) -> np.ndarray:
-        return np.ascontiguousarray(self._own[0])
+        return means[:, :n_singles] / self.unit, means[:, n_singles:] / self.unit
 
     @cached_property
     def training(self) -> np.ndarray:
@@ -75,20 +71,16 @@ class VoxelBlock:
     @cached_property
     def _residuals(self) -> tuple[np.ndarray, int]:
         """[set, row, voxel], and how many of the first rows are the singles'. The pairs' may be from other runs."""
-        sets, room = self.sets, _MOST_RESIDUALS // len(self.runs.columns)
-        rows = [[residual_rows(each, sets.training)] for each in self._own_few(self._own, sets.n_training - 1)]
-        for fold in self.runs.folds if len(self.runs.folds) > 1 else ():
-            most = 1 + (room - sets.n_training + 1) // len(self.runs.folds)
-            parts = [[fold[run] for run in part] for part in covering_folds(self.runs.used[fold], most)]
-            for own, each in zip(rows, self.responses(self._patterns, parts), strict=True) if len(parts) > 1 else ():
-                within = residual_rows(each / np.sqrt(len(parts)), np.ones((1, len(parts))))
-                own.append(np.broadcast_to(within, (len(sets.twos), *within.shape[1:])))
+        sets, n_columns, n_folds = self.sets, len(self.runs.columns), len(self.runs.folds)
+        step = -(-n_columns * max(sets.n_training - 1, 1) // _MOST_RESIDUALS)
+        few = (each[:, :: min(step, max(each.shape[1] // 4, 1))] for each in (self.singles, self.pairs))
+        rows = [[residual_rows(each, sets.among_training)] for each in few]
+        most_parts = 1 + (_MOST_RESIDUALS // n_columns - sets.n_training + 1) // n_folds
+        if most_parts > 1 and 1 < n_folds < len(self.runs.used):
+            parts, of_parts = self.runs.within_folds(most_parts)
+            for own, each in zip(rows, self.responses(self._patterns, parts), strict=True):
+                own.append(residual_rows(each, of_parts[None]).repeat(len(sets.twos), axis=0))
         return np.concatenate(rows[0] + rows[1], axis=1), sum(each.shape[1] for each in rows[0])
-
-    @staticmethod
-    def _own_few(responses: list[np.ndarray], rows_each: int) -> list[np.ndarray]:
-        step = -(-sum(each.shape[1] for each in responses) * max(rows_each, 1) // _MOST_RESIDUALS)
-        return [each[:, :: min(step, max(each.shape[1] // 4, 1))] for each in responses]
 
     @cached_property
     def noise(self) -> FoldNoise:
@@ -104,7 +96,7 @@ class VoxelBlock:
         rows = rows[:, :n_of_singles]
         if not rows.size:
             # One training run cannot show its own noise. So few numbers can come from all folds without harm.
-            rows = residual_rows(self.singles, np.ones((1, len(self.singles))))
+            rows = residual_rows(self.singles)
         squares = np.einsum("trv,trv->tv", rows, rows) / max(rows.shape[1], 1)
         return (shape * np.mean(squares / shape, axis=1, keepdims=True)).clip(LEAST_NOISE)
 

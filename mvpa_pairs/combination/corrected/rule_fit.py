@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from mvpa_pairs.combination.corrected.moments import Moments, measure_moments
+from mvpa_pairs.combination.corrected.moments import Moments, measure_moments, moments_by_type, pairs_shown
 from mvpa_pairs.combination.corrected.pooling import pool
 from mvpa_pairs.combination.corrected.reason import reason_for
 from mvpa_pairs.combination.corrected.region import outline
@@ -57,10 +57,10 @@ class RuleFit:
     def __init__(self, subjects: Mapping[Any, Moments], design: PairDesign) -> None:
         self.moments, self.design = subjects, design
         self._subjects = pd.Index(list(subjects), name="subject")
-        self._pooled = pool(list(subjects.values()), design)
-        self.n_subjects = len(self._pooled.used)
-        verdict = judge(self._pooled)
-        self.verdict, self.reason = str(verdict), reason_for(verdict, self._pooled, design)
+        self.pooled = pool(list(subjects.values()), design)
+        self.n_subjects = len(self.pooled.used)
+        verdict = judge(self.pooled)
+        self.verdict, self.reason = str(verdict), reason_for(verdict, self.pooled, design)
         self.details: Verdict = replace(verdict, reason=self.reason)
 
     def __repr__(self) -> str:
@@ -96,19 +96,15 @@ class RuleFit:
     @cached_property
     def by_type(self) -> dict[str, "RuleFit"]:
         """The fit of each type of pair. Pairs with different numbers of parts are types of their own."""
-        own = {subject: moments.by_type(self.design) for subject, moments in self.moments.items()}
-        return {
-            name: RuleFit(shown, self.design)
-            for name in self.design.pairs_by_type
-            if (shown := {subject: by_type[name] for subject, by_type in own.items() if name in by_type})
-        }
+        by_type = moments_by_type(self.moments, self.design)
+        return {name: RuleFit(shown, self.design) for name, shown in by_type.items() if name != ALL_PAIRS}
 
     @cached_property
     def terms(self) -> pd.DataFrame:
         """A row a term: value, ci_low, ci_high, the `fit` that it came from, and the `reason` for a NaN."""
         rows = {
-            str(term): (estimate.value, *self._pooled.interval(estimate), estimate.fit, estimate.reason)
-            for term, estimate in self._pooled.estimates.items()
+            str(term): (estimate.value, *self.pooled.interval(estimate), estimate.fit, estimate.reason)
+            for term, estimate in self.pooled.estimates.items()
         }
         columns = ["value", "ci_low", "ci_high", "fit", "reason"]
         return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="term"), columns)
@@ -116,16 +112,16 @@ class RuleFit:
     @cached_property
     def by_subject(self) -> pd.DataFrame:
         """A row a subject and a column a term: the pseudo-values, whose mean is the term's value."""
-        columns = {str(term): estimate.by_subject for term, estimate in self._pooled.estimates.items()}
+        columns = {str(term): estimate.by_subject for term, estimate in self.pooled.estimates.items()}
         return (
-            pd.DataFrame(columns, self._subjects[self._pooled.used]).rename_axis(columns="term").reindex(self._subjects)
+            pd.DataFrame(columns, self._subjects[self.pooled.used]).rename_axis(columns="term").reindex(self._subjects)
         )
 
     @cached_property
     def shares(self) -> pd.Series:
         """Each subject's share of the pooled gain, which is larger where the singles give more signal."""
-        shares = np.nan if self._pooled.shares is None else self._pooled.shares
-        return pd.Series(shares, self._subjects[self._pooled.used], name="share").reindex(self._subjects)
+        shares = np.nan if self.pooled.shares is None else self.pooled.shares
+        return pd.Series(shares, self._subjects[self.pooled.used], name="share").reindex(self._subjects)
 
     @cached_property
     def region(self) -> pd.DataFrame:
@@ -133,13 +129,13 @@ class RuleFit:
 
         Where the region has several edges, a row of NaN stands between them.
         """
-        points = self._pooled.region
+        points = self.pooled.region
         return pd.DataFrame(np.empty((0, 2)) if points is None else outline(points), columns=[MAX_WEIGHT, MIN_WEIGHT])
 
     @cached_property
     def responses(self) -> pd.DataFrame:
         """subject, pair, observed, predicted: the ROI's mean response, and what the group's weights predict of it."""
-        pooled = self._pooled
+        pooled = self.pooled
         index = pd.MultiIndex.from_product([self._subjects[pooled.used], pooled.pairs], names=["subject", "pair"])
         values = np.nan if pooled.responses is None else pooled.responses.reshape(-1, 2)
         return pd.DataFrame(values, index, ["observed", "predicted"]).dropna().reset_index()
@@ -184,13 +180,12 @@ def fit_rule(
     for name in [*design.constituents, *design.pairs]:
         if name not in known:
             raise InputError(f"The patterns have no condition {name!r}.{did_you_mean(name, known)}")
+    if lacking := [subject for subject, patterns in named.items() if not pairs_shown(patterns, design)]:
+        raise InputError(f"Subject {lacking[0]!r} has no pair together with its singles.", fix="Leave it out.")
     with one_blas_thread():
-        measured = {
-            subject: measure_moments(patterns, design, noise_free=noise_free) for subject, patterns in named.items()
-        }
-        if lacking := [subject for subject, moments in measured.items() if not moments]:
-            raise InputError(f"Subject {lacking[0]!r} has no pair together with its singles.", fix="Leave it out.")
-        return RuleFit({subject: moments[ALL_PAIRS] for subject, moments in measured.items()}, design)
+        return RuleFit(
+            {name: measure_moments(own, design, noise_free=noise_free) for name, own in named.items()}, design
+        )
 
 
 def named_subjects(subjects: Sequence[Patterns] | Mapping[str, Patterns]) -> dict[Hashable, Patterns]:

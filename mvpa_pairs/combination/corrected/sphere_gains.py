@@ -18,7 +18,7 @@ from mvpa_pairs.combination.corrected.comparability import (
     timing_ratios,
     timing_readings,
 )
-from mvpa_pairs.combination.corrected.folds import FEWEST_TO_HOLD_OUT_TWO, RunFolds, fold_sets, mean_of_folds
+from mvpa_pairs.combination.corrected.folds import FEWEST_TO_HOLD_OUT_TWO, RunFolds, fold_sets
 from mvpa_pairs.combination.corrected.moments import pairs_shown, rule_model
 from mvpa_pairs.combination.corrected.products import voxel_blocks
 from mvpa_pairs.combination.corrected.pseudo_values import is_strong
@@ -198,10 +198,8 @@ def sphere_equations(patterns: Patterns, design: PairDesign, spheres: Spheres) -
     between = np.tensordot(known.between_rows, model.centred_loadings, axes=1)
     across = np.tensordot(known.across_rows, model.loadings, axes=1)
     equations = np.empty((patterns.n_voxels, len(between), len(columns) + 1), np.float32)
-    blocks = voxel_blocks(patterns, model, runs, sets)
-    while blocks:
-        block = blocks.pop()
-        singles, responses = (np.tensordot(sets.held, each, axes=1) for each in block.responses(patterns))
+    for block in voxel_blocks(patterns, model, runs, sets):
+        singles, responses = (np.tensordot(sets.held, each, axes=1) for each in (block.singles, block.pairs))
         regressors = np.concatenate([_by_voxel(columns, singles), to_singles_runs * responses.T[:, None]], axis=1)
         instruments = _by_voxel(between, block.expected.singles if known.curved else block.training)
         if known.curved:
@@ -278,11 +276,12 @@ def own_sphere_weights(
         return np.full((len(spheres), len(model.parts)), np.nan)
     equations = equations_of(patterns, design, spheres).reshape(len(spheres), len(known.basis.T), -1)
     coefficients = (_inverse(equations[..., :-1]) @ equations[..., -1:])[..., 0] @ known.basis.T
-    folds = mean_of_folds(patterns.values, runs.columns, runs.used, runs.folds)[:, : len(model.singles)]
-    folds -= folds.mean(axis=1, keepdims=True)
+    n, blocks = len(runs.folds), voxel_blocks(patterns, model, runs, fold_sets(len(runs.folds), False))
+    centred = (block.singles - block.singles.mean(axis=1, keepdims=True) for block in blocks)
     # Each fold's product with the others. Their mean is the signal, and twice their standard error its jackknife's.
-    repeated = _sphere_sums(np.einsum("fsv,fsv->vf", folds, folds.sum(axis=0) - folds), spheres)
-    n = len(folds)
+    repeated = _sphere_sums(
+        np.vstack([np.einsum("fsv,fsv->vf", own, own.sum(axis=0) - own) for own in centred]), spheres
+    )
     error = 2 * repeated.std(axis=1, ddof=1) / np.sqrt(n) * (n - 1) / (n - 2)
     return np.where(is_strong(repeated.mean(axis=1), error)[:, None], model.weights_of_parts(coefficients), np.nan)
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
-from mvpa_pairs.combination.corrected.moments import Moments, measure_moments, rule_model
+from mvpa_pairs.combination.corrected.moments import Moments, measure_moments, moments_by_type, pairs_shown, rule_model
 from mvpa_pairs.combination.corrected.pooling import Pooled, pool
 from mvpa_pairs.combination.corrected.terms import (
     BIAS_OF,
@@ -24,6 +24,7 @@ from mvpa_pairs.compute import one_blas_thread
 from mvpa_pairs.design import ALL_PAIRS, PairDesign
 from mvpa_pairs.errors import require_type
 from mvpa_pairs.patterns import Patterns
+from mvpa_pairs.tables import Columns
 
 MOST_PAIRS_APART = 3
 """With more pairs than this, the weights of each pair alone are too many to read, and too noisy."""
@@ -54,7 +55,8 @@ def estimate_weights(patterns: Patterns, design: PairDesign) -> pd.DataFrame:
     >>> round(float(weights.value["max_weight"]), 1)
     1.0
     """
-    return _measured(patterns, design, by_type=False).drop(columns="pair_type").set_index("term")
+    weights = estimate_weights_by_type(patterns, design)
+    return weights[weights.pair_type == ALL_PAIRS].drop(columns="pair_type").set_index("term")
 
 
 def estimate_weights_by_type(patterns: Patterns, design: PairDesign) -> pd.DataFrame:
@@ -78,20 +80,19 @@ def estimate_weights_by_type(patterns: Patterns, design: PairDesign) -> pd.DataF
     >>> list(mp.estimate_weights_by_type(mp.simulate_patterns(), mp.paper_design()).pair_type.unique())
     ['all', 'familiar_action', 'other']
     """
-    return _measured(patterns, design, by_type=True)
-
-
-def _measured(patterns: Patterns, design: PairDesign, by_type: bool) -> pd.DataFrame:
     require_type(design, PairDesign)
     require_type(patterns, Patterns)
     patterns.index([*design.constituents, *design.pairs])
+    if not pairs_shown(patterns, design):
+        return pd.DataFrame(own_weights({ALL_PAIRS: Pooled(1, obstacle=_NO_PAIRS)}, design))
     with one_blas_thread():
-        return own_weights(own_fits(measure_moments(patterns, design, by_type=by_type), design), design)
+        return pd.DataFrame(own_weights(own_fits(measure_moments(patterns, design), design), design))
 
 
-def own_fits(by_type: Mapping[str, Moments], design: PairDesign) -> dict[str, Pooled]:
+def own_fits(moments: Moments, design: PairDesign) -> dict[str, Pooled]:
     """One subject's rule for all pairs, and then for each type of pair."""
-    return {name: pool([moments], design, for_verdict=False) for name, moments in by_type.items()}
+    by_type = moments_by_type({0: moments}, design)
+    return {name: pool([own[0]], design, for_verdict=False) for name, own in by_type.items()}
 
 
 @lru_cache(maxsize=32)
@@ -109,14 +110,13 @@ def own_part_weights(patterns: Patterns, design: PairDesign, fits: Mapping[str, 
     noise_free = any(fit.noise_free for fit in fits.values())
     for some in fitted_together(design):
         fit = made.get(tuple(some.pairs))
-        fit = fit or own_fits(measure_moments(patterns, some, noise_free=noise_free), some)[ALL_PAIRS]
+        fit = fit or pool([measure_moments(patterns, some, noise_free=noise_free)], some, for_verdict=False)
         weights |= fit.part_weights
     return {pair: own.tolist() for pair, own in weights.items()}
 
 
-def own_weights(fits: Mapping[str, Pooled], design: PairDesign) -> pd.DataFrame:
+def own_weights(fits: Mapping[str, Pooled], design: PairDesign) -> Columns:
     """The table of `estimate_weights_by_type`, from `own_fits`."""
-    fits = fits or {ALL_PAIRS: Pooled(1, obstacle=_NO_PAIRS)}
     kinds = {BIAS_OF[POSITION], BIAS_OF[ROLE]}
     if any(term.kind == BIAS_OF[HEMISPHERE] for term in fits[ALL_PAIRS].estimates):
         kinds.add(BIAS_OF[HEMISPHERE])
@@ -132,4 +132,6 @@ def own_weights(fits: Mapping[str, Pooled], design: PairDesign) -> pd.DataFrame:
                 rows.append((name, str(term), np.nan, np.nan, np.nan, obstacle or "These pairs do not give this term."))
             else:
                 rows.append((name, str(term), estimate.value, *pooled.interval(estimate), estimate.reason))
-    return pd.DataFrame(rows, columns=["pair_type", "term", "value", "ci_low", "ci_high", "reason"])
+    return dict(
+        zip(("pair_type", "term", "value", "ci_low", "ci_high", "reason"), zip(*rows, strict=True), strict=True)
+    )

@@ -10,6 +10,8 @@ from functools import cached_property
 
 import numpy as np
 
+from mvpa_pairs.combination.corrected.folds import contrasts
+
 LEAST_NOISE = 1e-12
 """For responses of about unit size."""
 
@@ -110,14 +112,13 @@ def _typical_and_relative(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return typical, (squares / typical + _PRIOR_DEGREES) / (degrees + _PRIOR_DEGREES) + _QUIET_VOXEL_FLOOR
 
 
-def residual_rows(responses: np.ndarray, among: np.ndarray) -> np.ndarray:
+def residual_rows(responses: np.ndarray, of_folds: np.ndarray | None = None) -> np.ndarray:
     """[set, row, voxel]: independent draws of the noise in `responses[fold, condition, voxel]`.
 
-    They are what is left in the folds `among[set, fold]` without each condition's mean and each fold's baseline.
+    They are free of each condition's mean and each fold's baseline. By default `of_folds[set, row, fold]` is one set,
+    with the `contrasts` of all folds.
     """
-    from scipy.linalg import helmert
-
     n_folds, n_conditions, n_voxels = responses.shape
-    contrasts = helmert(np.count_nonzero(among[0])) @ np.eye(n_folds)[np.nonzero(among)[1].reshape(len(among), -1)]
-    by_fold = (helmert(n_conditions) @ responses).reshape(n_folds, -1).astype(np.float32)
-    return (contrasts.reshape(-1, n_folds).astype(np.float32) @ by_fold).reshape(len(among), -1, n_voxels)
+    of_folds = contrasts(n_folds)[None] if of_folds is None else of_folds
+    by_fold = (contrasts(n_conditions) @ responses).reshape(n_folds, -1).astype(np.float32)
+    return (of_folds.reshape(-1, n_folds).astype(np.float32) @ by_fold).reshape(len(of_folds), -1, n_voxels)

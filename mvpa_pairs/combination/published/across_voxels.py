@@ -70,7 +70,7 @@ def regress_across_voxels(patterns: Patterns, design: PairDesign) -> pd.DataFram
     """
     pair_places(patterns, design)
     with one_blas_thread():
-        fits = own_fits(measure_moments(patterns, design, by_type=True), design)
+        fits = own_fits(measure_moments(patterns, design), design)
         corrected = own_part_weights(patterns, design, fits)
     return pd.DataFrame(weights_beside(corrected, patterns, design))
 

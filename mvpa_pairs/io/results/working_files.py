@@ -1,18 +1,17 @@
 """What a later step needs and users do not: the GLM's residuals, and the moments of the rule."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from io import BytesIO
+from math import prod
 from pathlib import Path
 
 import numpy as np
 
 from mvpa_pairs.combination.corrected.moments import Moments
-from mvpa_pairs.design import ALL_PAIRS
 from mvpa_pairs.io.results.archives import read_saved_bytes
-from mvpa_pairs.io.writing import atomic
+from mvpa_pairs.io.writing import atomic, write_bytes
 
 _MOST_BYTES_HELD = 200e6
 
@@ -51,21 +50,16 @@ class SavedResiduals:
         return [list(self.digests), self.voxels.tolist()]
 
 
-def write_moments(by_type: Mapping[str, Moments], path: Path) -> None:
-    """Write an .npz of two arrays, which opens far faster than one of many: a JSON header, and all of the numbers."""
-    moments = by_type[ALL_PAIRS]
+def write_moments(moments: Moments, path: Path) -> None:
+    """Write a line of JSON, and then all of the numbers. An .npz would take longer to open than an ROI takes to fit."""
     header = vars(moments) | {"sums": {key: sums.shape for key, sums in moments.sums.items()}}
-    header["pairs"] = {name: own.pairs for name, own in by_type.items()}
-    numbers = np.concatenate([sums.ravel() for sums in moments.sums.values()])
-    with atomic(path) as partial:
-        np.savez(partial, header=np.frombuffer(json.dumps(header).encode(), np.uint8), numbers=numbers)
+    numbers = np.concatenate([sums.ravel() for sums in moments.sums.values()], dtype="<f8")
+    write_bytes(json.dumps(header).encode() + b"\n" + numbers.tobytes(), path)
 
 
-def read_moments(path: Path) -> dict[str, Moments]:
-    with np.load(BytesIO(read_saved_bytes(path))) as saved:
-        header, numbers = json.loads(saved["header"].tobytes()), saved["numbers"]
+def read_moments(path: Path) -> Moments:
+    line, content = read_saved_bytes(path).split(b"\n", 1)
+    header, numbers = json.loads(line), np.frombuffer(content, "<f8")
     for key, shape in header["sums"].items():
-        own, numbers = np.split(numbers, [np.prod(shape)])
-        header["sums"][key] = own.reshape(shape)
-    header |= {key: tuple(header[key]) for key in ("measured", "hemisphere_shares")}
-    return {name: Moments(**header | {"pairs": tuple(pairs)}) for name, pairs in header["pairs"].items()}
+        header["sums"][key], numbers = numbers[: prod(shape)].reshape(shape), numbers[prod(shape) :]
+    return Moments(**header | {key: tuple(header[key]) for key in ("pairs", "measured", "hemisphere_shares")})

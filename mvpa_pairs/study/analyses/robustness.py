@@ -1,24 +1,27 @@
 """How far the rule depends on any one subject, and on the size of the ROI."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
-from itertools import chain, product
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from mvpa_pairs.combination.corrected import terms
-from mvpa_pairs.combination.corrected.moments import Moments, measure_moments
+from mvpa_pairs.combination.corrected.moments import measure_moments, pairs_shown
+from mvpa_pairs.combination.corrected.pooling import Pooled, pool
+from mvpa_pairs.combination.corrected.pseudo_values import Estimate
 from mvpa_pairs.combination.corrected.rule_fit import RuleFit
+from mvpa_pairs.combination.corrected.verdict import judge
 from mvpa_pairs.compute import map_processes
-from mvpa_pairs.design import ALL_PAIRS, PairDesign
-from mvpa_pairs.io.results.working_files import read_moments, write_moments
+from mvpa_pairs.design import PairDesign
+from mvpa_pairs.io.results.working_files import write_moments
 from mvpa_pairs.patterns import Patterns
 from mvpa_pairs.study.analyses.contract import Analysis
-from mvpa_pairs.study.analyses.group_steps import Group, GroupStep, uses
+from mvpa_pairs.study.analyses.group_steps import Group, GroupStep
 from mvpa_pairs.study.analyses.roi_steps import Roi, RoiStep
-from mvpa_pairs.study.analyses.rule import MOMENTS, OF_FIT, RULE, groups_of
+from mvpa_pairs.study.analyses.rule import MOMENTS, OF_FIT, RULE, Cell, groups_of, saved_fits
 from mvpa_pairs.tables import IN_ROI, ROIS, ResultTable
 
 SHARES = ResultTable("shares", ("subject", *OF_FIT), ("share",))
@@ -31,9 +34,6 @@ MOST_ROIS = 24
 MOST_LEFT_OUT = 60
 """The time grows with the square of the subjects. Past this many, only those with extreme pseudo-values are tried."""
 
-_Cell = tuple[dict[str, str], dict[str, Path]]
-"""A task and ROI, with each subject's file of moments."""
-
 _EXTREMES_A_SIDE = 5
 _FITS_WORTH_A_WORKER = 50
 _RESIZED = "resized_moments_{}"
@@ -45,8 +45,10 @@ def _in_roi(roi: Roi) -> None:
 
 
 def _measure(step: RoiStep, patterns: Patterns, size: int, design: PairDesign, noise_free: bool) -> None:
-    if by_type := measure_moments(patterns, design, by_type=True, noise_free=noise_free):
-        write_moments(by_type, step.new_file(_RESIZED.format(size), ".npz"))
+    if pairs_shown(patterns, design):
+        write_moments(
+            measure_moments(patterns, design, noise_free=noise_free), step.new_file(_RESIZED.format(size), ".bin")
+        )
         step.add(ROI_SIZES, [{"size": str(size), "n_voxels": patterns.n_voxels}])
 
 
@@ -62,29 +64,14 @@ def _in_group(group: Group) -> None:
             group.run(f"rule in {size} voxels", where, _refit, paths, size, config.design, groups)
 
 
-def _fits(
-    paths: Mapping[str, Path], design: PairDesign, groups: Mapping[str, Sequence[str]]
-) -> Iterator[tuple[dict[str, str], dict[str, Moments]]]:
-    """The keys and the subjects' moments of each fit that rule.tsv has for one task and ROI."""
-    read = {subject: read_moments(path) for subject, path in paths.items()}
-    for (group, members), pair_type in product(groups.items(), [ALL_PAIRS, *design.pairs_by_type]):
-        if moments := {name: own[pair_type] for name, own in read.items() if name in members and pair_type in own}:
-            yield {"pair_type": pair_type, "group": group}, moments
-
-
-@uses("contourpy")
 def _refit(
-    step: GroupStep, paths: Mapping[str, Path], size: int, design: PairDesign, groups: Mapping[str, Sequence[str]]
+    step: GroupStep, paths: dict[str, Path], size: int, design: PairDesign, groups: Mapping[str, Sequence[str]]
 ) -> None:
-    for keys, moments in _fits(paths, design, groups):
-        fit = RuleFit(moments, design)
-        step.add(BY_SIZE, _main_rows(fit, size=str(size), n=fit.n_subjects, **keys))
+    for keys, fit in saved_fits([({}, paths)], design, groups):
+        step.add(BY_SIZE, _main_rows(fit.pooled, size=str(size), n=fit.n_subjects, **keys))
 
 
-@uses("contourpy")
-def _leave_out(
-    step: GroupStep, cells: Sequence[_Cell], design: PairDesign, groups: Mapping[str, Sequence[str]]
-) -> None:
+def _leave_out(step: GroupStep, cells: Sequence[Cell], design: PairDesign, groups: Mapping[str, Sequence[str]]) -> None:
     n_fits = sum(len(paths) for _, paths in cells) * (1 + len(design.pairs_by_type))
     n_workers = max(1, min(step.n_jobs, n_fits // _FITS_WORTH_A_WORKER))
     fits = list(chain(*map_processes(partial(_left_out_in, design, groups), cells, n_workers)))
@@ -93,38 +80,35 @@ def _leave_out(
 
 
 def _left_out_in(
-    design: PairDesign, groups: Mapping[str, Sequence[str]], cell: _Cell
+    design: PairDesign, groups: Mapping[str, Sequence[str]], cell: Cell
 ) -> list[dict[ResultTable, pd.DataFrame]]:
-    where, paths = cell
-    return [leave_one_out(moments, design, **where, **keys) for keys, moments in _fits(paths, design, groups)]
+    return [leave_one_out(fit, **keys) for keys, fit in saved_fits([cell], design, groups)]
 
 
-def leave_one_out(moments: Mapping[str, Moments], design: PairDesign, **keys: str) -> dict[ResultTable, pd.DataFrame]:
+def leave_one_out(fit: RuleFit, **keys: str) -> dict[ResultTable, pd.DataFrame]:
     """The rows of one fit: its subjects' shares, and its main terms as fitted anew without each of them."""
-    fit = RuleFit(moments, design)
-    pull = fit.by_subject[_main_terms(fit)].dropna(how="all")
+    pull = fit.by_subject[list(map(str, _main_terms(fit.pooled)))].dropna(how="all")
     if len(pull) < FEWEST_SUBJECTS:
         return {}
     if len(pull) > MOST_LEFT_OUT:
         pull = pull[(pull.rank() <= _EXTREMES_A_SIDE).any(axis=1) | ((-pull).rank() <= _EXTREMES_A_SIDE).any(axis=1)]
     rows = []
     for subject in pull.index:
-        others = RuleFit({name: own for name, own in moments.items() if name != subject}, design)
+        others = pool([own for name, own in fit.moments.items() if name != subject], fit.design)
         rows += _main_rows(others, subject=subject, **keys)
     return {SHARES: fit.shares.dropna().reset_index().assign(**keys), LEFT_OUT: pd.DataFrame(rows)}
 
 
-def _main_terms(fit: RuleFit) -> list[str]:
-    kinds = (terms.GAIN, terms.ASYMMETRY, *terms.BIAS_OF.values())
-    return [name for name in fit.terms.index if terms.Term.named(name).kind in kinds or name == terms.EXPLAINED]
+def _main_terms(pooled: Pooled) -> dict[terms.Term, Estimate]:
+    kinds, explained = (terms.GAIN, terms.ASYMMETRY, *terms.BIAS_OF.values()), terms.Term(terms.EXPLAINED)
+    return {term: own for term, own in pooled.estimates.items() if term.kind in kinds or term == explained}
 
 
-def _main_rows(fit: RuleFit, **keys: Any) -> list[dict[str, Any]]:
-    columns, main = (fit.terms[name].tolist() for name in RULE.values), _main_terms(fit)
+def _main_rows(pooled: Pooled, **keys: Any) -> list[dict[str, Any]]:
+    keys["verdict"] = str(judge(pooled))
     return [
-        dict(zip(RULE.values, values, strict=True), term=term, verdict=fit.verdict, **keys)
-        for term, *values in zip(fit.terms.index, *columns, strict=True)
-        if term in main
+        dict(zip(RULE.values, (own.value, *pooled.interval(own)), strict=True), term=str(term), **keys)
+        for term, own in _main_terms(pooled).items()
     ]
 
 

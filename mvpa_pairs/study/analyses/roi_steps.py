@@ -185,7 +185,7 @@ def _compute_and_save(saved_as: str, asked: _Asked, n_jobs: int, output: Output)
             output.files.append(file)
     output.kept = {roi: kept for share in shares for roi, kept in share.kept.items()}
     for table, parts in _merged(share.rows for share in shares).items():
-        output.add(table, join_labelled(parts, "roi"))
+        output.add(table, join_labelled(({"roi": name}, rows) for name, rows in parts))
     roi = asked[0][0]
     for (kind, name), parts in _merged(share.maps for share in shares).items():
         # Where ROIs overlap, the map has the first one's values.

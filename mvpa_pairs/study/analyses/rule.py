@@ -1,6 +1,6 @@
 """The rule that combines the parts, corrected for noise: each subject's moments, pooled into terms and a verdict."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import combinations
 from pathlib import Path
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from mvpa_pairs.combination.corrected import terms
-from mvpa_pairs.combination.corrected.moments import Moments, measure_moments
+from mvpa_pairs.combination.corrected.moments import Moments, measure_moments, moments_by_type, pairs_shown
 from mvpa_pairs.combination.corrected.pooling import STANDARDISED
 from mvpa_pairs.combination.corrected.rule_fit import RuleFit
 from mvpa_pairs.combination.corrected.subject_weights import own_fits, own_part_weights, own_weights
@@ -33,7 +33,7 @@ from mvpa_pairs.study.analyses.contract import Analysis, Measure, RowsOf
 from mvpa_pairs.study.analyses.group_steps import Group, GroupStep, uses
 from mvpa_pairs.study.analyses.roi_steps import Roi, RoiStep
 from mvpa_pairs.study.config.study import StudyConfig
-from mvpa_pairs.tables import IN_ROI, ResultTable
+from mvpa_pairs.tables import IN_ROI, ResultTable, Rows, join_labelled
 
 LIST_SEPARATOR = "; "
 """Between the items of a list in one cell of verdict.tsv."""
@@ -68,6 +68,9 @@ NO_RUNS_FAMILIES = (
 OWN_PART_WEIGHTS = "own_part_weights"
 """Kept for later steps: the subject's own weight of each part of each pair."""
 MOMENTS = "rule_moments"
+Cell = tuple[dict[str, str], dict[str, Path]]
+"""A task and ROI, with each subject's file of moments."""
+KeyedFit = tuple[dict[str, str], RuleFit]
 _MEAN_WEIGHT = "mean_weight"
 _ROIS_WORTH_A_WORKER = 50
 
@@ -84,18 +87,17 @@ def _in_roi(roi: Roi) -> None:
 
 
 def _measure(step: RoiStep, patterns: Patterns, design: PairDesign, noise_free: bool) -> None:
-    if by_type := measure_moments(patterns, design, by_type=True, noise_free=noise_free):
-        if by_type[ALL_PAIRS].is_standardised:
+    if pairs_shown(patterns, design):
+        moments = measure_moments(patterns, design, noise_free=noise_free)
+        if moments.is_standardised:
             step.note("rule", STANDARDISED)
-        write_moments(by_type, step.new_file(MOMENTS, ".npz"))
-        step.add(WEIGHTS_CORRECTED, own_weights(fits := own_fits(by_type, design), design))
+        write_moments(moments, step.new_file(MOMENTS, ".bin"))
+        step.add(WEIGHTS_CORRECTED, own_weights(fits := own_fits(moments, design), design))
         step.keep(OWN_PART_WEIGHTS, own_part_weights(patterns, design.restricted_to(patterns.conditions), fits))
 
 
 def _in_group(group: Group) -> None:
-    files = {(where["task"], where["roi"]): paths for where, paths in group.files(MOMENTS)}
-    if files:
-        cells = [(*where, paths) for where, paths in files.items()]
+    if cells := list(group.files(MOMENTS)):
         group.run("rule", {}, _pool, cells, group.config.design, groups_of(group))
 
 
@@ -104,64 +106,54 @@ def groups_of(group: Group) -> dict[str, list[str]]:
     return {EVERYONE: group.subjects} | (group.participants.groups if group.participants else {})
 
 
+def each_fit(
+    subjects: Mapping[str, Moments], design: PairDesign, groups: Mapping[str, Collection[str]], **where: str
+) -> Iterator[KeyedFit]:
+    """The fit of each group and type of pair in one task and ROI."""
+    for group, members in groups.items():
+        own = {subject: moments for subject, moments in subjects.items() if subject in members}
+        for pair_type, moments in moments_by_type(own, design).items():
+            yield where | {"pair_type": pair_type, "group": group}, RuleFit(moments, design)
+
+
+def saved_fits(cells: Sequence[Cell], design: PairDesign, groups: Mapping[str, Sequence[str]]) -> Iterator[KeyedFit]:
+    for where, paths in cells:
+        yield from each_fit({subject: read_moments(path) for subject, path in paths.items()}, design, groups, **where)
+
+
 @uses("contourpy")
-def _pool(
-    step: GroupStep,
-    files: Sequence[tuple[str, str, Mapping[str, Path]]],
-    design: PairDesign,
-    groups: Mapping[str, Sequence[str]],
-) -> None:
-    n_workers = max(1, min(step.n_jobs, len(files) // _ROIS_WORTH_A_WORKER))
-    shares = list(map_processes(partial(_fit_rois, design, groups), even_shares(files, n_workers), n_workers))
-    for table in ANALYSIS.group_tables:
-        step.add(table, table.stack(share[table] for share in shares))
+def _pool(step: GroupStep, cells: Sequence[Cell], design: PairDesign, groups: Mapping[str, Sequence[str]]) -> None:
+    n_workers = max(1, min(step.n_jobs, len(cells) // _ROIS_WORTH_A_WORKER))
+    for share in map_processes(partial(_fit_rois, design, groups), even_shares(cells, n_workers), n_workers):
+        for table, rows in share.items():
+            step.add(table, rows)
 
 
 def _fit_rois(
-    design: PairDesign, groups: Mapping[str, Sequence[str]], files: Sequence[tuple[str, str, Mapping[str, Path]]]
+    design: PairDesign, groups: Mapping[str, Sequence[str]], cells: Sequence[Cell]
 ) -> dict[ResultTable, pd.DataFrame]:
-    fits = []
-    for task, roi, paths in files:
-        moments = {subject: read_moments(path) for subject, path in paths.items()}
-        for name, members in groups.items():
-            own = {subject: by_type for subject, by_type in moments.items() if subject in members}
-            fits += fitted_tables(own, design, name, task=task, roi=roi)
-    return {table: table.stack(fit[table] for fit in fits if table in fit) for table in ANALYSIS.group_tables}
+    return fitted_tables(saved_fits(cells, design, groups))
 
 
-def fitted_tables(
-    subjects: Mapping[str, Mapping[str, Moments]], design: PairDesign, group: str = EVERYONE, **where: str
-) -> list[dict[ResultTable, pd.DataFrame]]:
-    """For each type of pair, the rows of one group of subjects in one task and ROI."""
-    tables = []
-    for pair_type in [ALL_PAIRS, *design.pairs_by_type]:
-        moments = {subject: by_type[pair_type] for subject, by_type in subjects.items() if pair_type in by_type}
-        if not moments:
-            continue
-        fit, keys = RuleFit(moments, design), where | {"pair_type": pair_type, "group": group}
+def fitted_tables(fits: Iterable[KeyedFit]) -> dict[ResultTable, pd.DataFrame]:
+    """The group's tables, from these fits."""
+    parts: dict[ResultTable, list[tuple[Mapping[str, str], Rows]]] = {table: [] for table in ANALYSIS.group_tables}
+    for keys, fit in fits:
         verdict = vars(fit.details) | {name: LIST_SEPARATOR.join(getattr(fit.details, name)) for name in _LISTS}
-        rows = {
-            RULE: pd.DataFrame({"term": fit.terms.index, **_columns(fit.terms), **keys}),
-            PSEUDO_VALUES: pd.DataFrame(_pseudo_values(fit) | keys),
-            VERDICT: pd.DataFrame([keys | verdict | {"verdict": fit.verdict, "n": fit.n_subjects}]),
-            RULE_REGION: pd.DataFrame({"corner": fit.region.index, **_columns(fit.region), **keys}),
-        }
-        if pair_type == ALL_PAIRS:
-            rows[RULE_RESPONSES] = pd.DataFrame(_columns(fit.responses) | where | {"group": group})
-        tables.append(rows)
-    return tables
-
-
-def _columns(table: pd.DataFrame) -> dict[str, Any]:
-    """To add columns to a table one by one would take longer than the fit, which matters in an atlas."""
-    return {str(name): column.array for name, column in table.items()}
+        parts[VERDICT].append((keys, [verdict | {"verdict": fit.verdict, "n": fit.n_subjects}]))
+        parts[RULE].append((keys, fit.terms.reset_index()))
+        parts[PSEUDO_VALUES].append((keys, _pseudo_values(fit)))
+        parts[RULE_REGION].append((keys, fit.region.reset_index(names="corner")))
+        if keys["pair_type"] == ALL_PAIRS:
+            parts[RULE_RESPONSES].append(({key: keys[key] for key in keys if key != "pair_type"}, fit.responses))
+    return {table: table.stack([pd.DataFrame(join_labelled(own))]) for table, own in parts.items()}
 
 
 def _pseudo_values(fit: RuleFit) -> dict[str, Any]:
     values = fit.by_subject.to_numpy(float)
     of_term, of_subject = np.nonzero(~np.isnan(values.T))
     return {
-        "subject": fit.by_subject.index[of_subject],
+        "subject": fit.by_subject.index[of_subject].astype(str),
         "term": fit.terms.index[of_term],
         "value": values[of_subject, of_term],
         "fit": fit.terms["fit"].array[of_term],
