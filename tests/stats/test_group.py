@@ -101,6 +101,14 @@ def test_a_single_pair_is_tested_through_its_constituents():
     assert stats["effect"].tolist() == ["person: face − body", *(f"person: mean weight against {w}" for w in (0.5, 1))]
 
 
+def test_a_pair_of_one_part_has_its_weight_tested_once():
+    design = PairDesign({"together": ["in_turn"]})
+    weights = random_tables(design, tasks=["a"], rois=["FFA"])["part_weights"]
+    stats = group_tests({"part_weights": weights.assign(weight_corrected=np.nan)}, design)
+    assert stats["effect"].tolist() == ["together: mean weight against 1"]
+    assert stats["p_corrected"].equals(stats["p"])
+
+
 def test_a_subject_drops_out_only_where_data_are_lacking(paper_stats):
     def n(family, task, roi):
         return set(paper_stats.query("family == @family and task == @task and roi == @roi")["n"])

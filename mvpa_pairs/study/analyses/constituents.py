@@ -65,7 +65,7 @@ def _questions(rows_of: RowsOf, design: PairDesign) -> Iterator[Question]:
         for pair in design.pairs if is_small else []:
             singles, share = design.pairs[pair], 1 / len(design.pairs[pair])
             effects = [difference(a, b, f"{pair}: {a} − {b}") for a, b in combinations(singles, 2)]
-            for null in (share, 1):
+            for null in sorted({share, 1}):
                 name = f"{pair}: mean weight against {null:.3g}"
                 effects.append(GroupEffect(name, ONE_SAMPLE, singles, [share] * len(singles), null))
             yield Question(family, mean_by(weights[weights["pair"] == pair], "single", column), effects)
