@@ -12,7 +12,7 @@ from mvpa_pairs.decoding._solver.lane_problem import LaneProblem, bounds, inline
 from mvpa_pairs.decoding._solver.lanes import Vector, aligned_zeros, every, fill, load, minimum, store, where
 from mvpa_pairs.decoding._solver.newton import System, factorise, find_wanted, solve
 
-_UNTESTED_STEPS, _MAX_STEPS = 3, 30
+_MAX_STEPS = 30
 # Relative to the patterns' squared length. It keeps a step finite for duplicate patterns or few voxels.
 _RIDGE = 1e-6
 # A step goes this share of the way to the nearest bound.
@@ -42,7 +42,7 @@ def follow_path(problem: LaneProblem, barriers: Barriers, system: System, n: int
     scale = scale_of(problem, n)
     gap = _start(problem, barriers, n, scale)
     bias = fill(0.0)
-    for count in range(_MAX_STEPS):
+    for _ in range(_MAX_STEPS):
         total = _set_coefficients(problem, barriers, n, fill(np.inf))
         for i in range(n):
             stiffness = load(barriers.force, i) / load(barriers.room, i) + load(barriers.force, n + i) / load(
@@ -63,10 +63,9 @@ def follow_path(problem: LaneProblem, barriers: Barriers, system: System, n: int
         for k in range(2 * n):
             store(barriers.room, k, load(barriers.room, k) + length * load(barriers.room_step, k))
             store(barriers.force, k, load(barriers.force, k) + length * load(barriers.force_step, k))
-        if count >= _UNTESTED_STEPS:
-            _set_coefficients(problem, barriers, n, scale)
-            if every(settle(problem, n, scale, tolerance) | (gap * scale < _LEAST_GAP)):
-                break
+        _set_coefficients(problem, barriers, n, scale)
+        if every(settle(problem, n, scale, tolerance) | (gap * scale < _LEAST_GAP)):
+            break
 
 
 @inlined
