@@ -13,7 +13,6 @@ from numpy.typing import ArrayLike
 
 from mvpa_pairs.compute import Progress, map_threads
 from mvpa_pairs.errors import InputError
-from mvpa_pairs.geometry.reach import OUTSIDE as OUTSIDE
 from mvpa_pairs.geometry.reach import Neighbours
 from mvpa_pairs.limits import MAX_RADIUS_MM, refuse_over
 from mvpa_pairs.space.base import Image, Space

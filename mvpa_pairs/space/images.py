@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -11,9 +11,6 @@ from mvpa_pairs.geometry.mesh import Mesh
 from mvpa_pairs.space.base import CORTEX, Image, Space, UnreadImage
 from mvpa_pairs.space.surfaces import CiftiSpace, SurfaceSpace
 from mvpa_pairs.space.volumes import VolumeSpace
-
-if TYPE_CHECKING:
-    pass
 
 
 def is_image(candidate: object) -> bool:

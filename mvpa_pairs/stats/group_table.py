@@ -16,11 +16,16 @@ def answer_questions(questions: Iterable[Question], tasks: Collection[str]) -> p
     """A row a test. Families come in the order asked, with comparisons of `tasks` and then the controls last."""
     asked = list(questions)
     columns = [*STATS.keys, "against", *Outcome._fields, "measure", "between", "first", "second"]
-    stats = as_stats(pd.DataFrame([row for each in asked for row in _answers(each)], columns=columns), EXPLORATORY)
-    stats["p_corrected"] = stats.groupby(["family", "task"])["p"].transform(lambda p: holm(p.to_numpy()))
+    stats = as_exploratory(pd.DataFrame([row for each in asked for row in _answers(each)], columns=columns))
     families = list(dict.fromkeys(question.family for question in asked))
     order = {"control": stats.roi == "", "of_tasks": ~stats.task.isin(tasks), "place": stats.family.map(families.index)}
     return stats.assign(**order).sort_values([*order, "task", "roi"], kind="stable", ignore_index=True)[STATS.columns]
+
+
+def as_exploratory(rows: pd.DataFrame) -> pd.DataFrame:
+    """`as_stats`, with Holm's correction within each family and task."""
+    stats = as_stats(rows, EXPLORATORY)
+    return stats.assign(p_corrected=stats.groupby(["family", "task"])["p"].transform(lambda p: holm(p.to_numpy())))
 
 
 def as_stats(rows: pd.DataFrame, status: str) -> pd.DataFrame:

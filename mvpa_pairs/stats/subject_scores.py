@@ -8,9 +8,7 @@ import pandas as pd
 
 from mvpa_pairs.design import ALL_PAIRS
 from mvpa_pairs.stats.between_subjects import EVERYONE, LINEAR_MODEL, Participants, SubjectModel
-from mvpa_pairs.stats.group_table import as_stats
-from mvpa_pairs.stats.inference import holm
-from mvpa_pairs.tables import EXPLORATORY
+from mvpa_pairs.stats.group_table import as_exploratory
 
 BETWEEN_GROUPS = "{} between groups"
 WITH_COVARIATES = "{} and covariates"
@@ -58,10 +56,7 @@ def participant_tests(scores: pd.DataFrame, participants: Participants, measure:
             between = "group" if column == participants.group else "covariate" * bool(levels)
             tested = {"measure": term, "between": between} | dict(zip(("first", "second"), levels, strict=False))
             rows.append(row | tested | outcome._asdict())
-    stats = as_stats(pd.DataFrame(rows), EXPLORATORY).sort_values(
-        ["family", "task", "roi"], kind="stable", ignore_index=True
-    )
-    return stats.assign(p_corrected=stats.groupby(["family", "task"])["p"].transform(lambda p: holm(p.to_numpy())))
+    return as_exploratory(pd.DataFrame(rows)).sort_values(["family", "task", "roi"], kind="stable", ignore_index=True)
 
 
 def within_groups(scores: pd.DataFrame, participants: Participants) -> pd.DataFrame:

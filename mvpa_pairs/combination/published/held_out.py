@@ -8,8 +8,9 @@ from mvpa_pairs.combination.published.regression import fit_max_and_min, pair_pl
 from mvpa_pairs.decoding.splits import checked_splits
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.errors import InputError, NotEstimable
+from mvpa_pairs.geometry.reach import OUTSIDE
 from mvpa_pairs.patterns import Patterns
-from mvpa_pairs.searchlights.spheres import OUTSIDE, Spheres, medians_over
+from mvpa_pairs.searchlights.spheres import Spheres, medians_over
 
 _LEAST_SPLITS_AT_ONCE = 10
 # Where accuracies tie, as at the ceiling, the best clusters can cover a whole brain.

@@ -9,7 +9,7 @@ import pandas as pd
 from pydantic import Field, field_validator
 
 from mvpa_pairs.combination.published.clusters import cluster_columns, is_among_best, mean_fits
-from mvpa_pairs.combination.published.regression import unfitted_models, voxel_fits
+from mvpa_pairs.combination.published.regression import REGRESSION_TERMS, unfitted_models, voxel_fits
 from mvpa_pairs.decoding.arguments import Contrasts
 from mvpa_pairs.decoding.searchlight import decode_spheres
 from mvpa_pairs.decoding.splits import averages_test_runs
@@ -38,8 +38,7 @@ from mvpa_pairs.study.config.study import StudyConfig
 from mvpa_pairs.study.plan import SubjectPlan
 from mvpa_pairs.tables import IN_ROI, Columns, ResultTable
 
-_FITS = ("sum_intercept", "sum_slope", "sum_r2", "weighted_intercept", "max_weight", "min_weight", "weighted_r2")
-CLUSTERS = ResultTable("clusters", IN_ROI, ("rank", "accuracy", *_FITS, *COORDINATES))
+CLUSTERS = ResultTable("clusters", IN_ROI, ("rank", "accuracy", *REGRESSION_TERMS, *COORDINATES))
 WEIGHTS_UNCORRECTED = ResultTable("weights_uncorrected", (*IN_ROI, "term"), ("value",))
 ACCURACY_MAPS = MapKind("searchlight", "group_accuracy", "group_p_fwe", "accuracy", CHANCE)
 BEST_CENTRES = "best_centres"
