@@ -16,11 +16,11 @@ from mvpa_pairs.planning.cohort import Cohort
 from mvpa_pairs.planning.study_batches import StudyBatch, moments_for
 from mvpa_pairs.simulate.choices import RULES, PlantedRule, check_number, one_of
 from mvpa_pairs.simulate.planted import SubjectRule, plantable_terms
+from mvpa_pairs.wording import ALPHA
 
 NAMES_RULE, TELLS_SUM, FINDS_EFFECT = "names_rule", "tells_sum_from_average", "finds_effect"
 ACROSS_GROUPS = "groups"
 BETWEEN = ("rois", "tasks", ACROSS_GROUPS)
-ALPHA = 0.05
 SUB_ADDITIVE_WEIGHTS = (0.75, 0.75)
 
 _N_ALIKE = 60

@@ -10,7 +10,7 @@ from mvpa_pairs.combination.corrected.moments import measure_moments
 from mvpa_pairs.combination.corrected.products import voxel_blocks
 from mvpa_pairs.combination.corrected.voxel_noise import FoldNoise
 from mvpa_pairs.design import PairDesign
-from mvpa_pairs.io.results.working_files import read_moments, write_moments
+from mvpa_pairs.io.results.working_files import packed_moments, read_moments
 from mvpa_pairs.patterns import Patterns
 
 N_FOLDS = 5
@@ -125,7 +125,7 @@ def test_an_roi_in_blocks_gives_the_same_moments_where_nothing_is_whitened(monke
 
 def test_saved_moments_come_back_the_same(tmp_path):
     measured = measure_moments(as_patterns(*noisy_sums(20)[1:]), DESIGN)
-    write_moments(measured, tmp_path / "moments.bin")
+    (tmp_path / "moments.bin").write_bytes(packed_moments(measured))
     np.testing.assert_equal(vars(read_moments(tmp_path / "moments.bin")), vars(measured))
 
 

@@ -175,10 +175,7 @@ def test_a_file_edited_while_its_subject_waits_is_planned_again(copy, tmp_path, 
 
 
 def test_a_misspelt_column_fails_the_subject_and_is_named(copy, monkeypatch):
-    decode = decoding_analysis.decode
     monkeypatch.setattr(
-        decoding_analysis,
-        "decode",
-        lambda *given, **named: decode(*given, **named).rename(columns={"accuracy": "acuracy"}),
+        decoding_analysis, "_decode", lambda step, *_: step.add(decoding_analysis.DECODING, {"acuracy": [0.5]})
     )
     assert "no column 'acuracy'" in run(*copy, "participant", ["01"], decoding={"splits": 3}).failures["01"]

@@ -12,11 +12,11 @@ from mvpa_pairs.io.writing import atomic
 _MEMBER_HEADER = struct.Struct("<26x2H")
 
 
-def write_archive(files: Iterable[Path], path: Path) -> None:
-    """Store the files uncompressed. The same files give the same bytes."""
+def write_archive(members: Iterable[tuple[str, bytes]], path: Path) -> None:
+    """Store these names and contents uncompressed. The same members give the same bytes."""
     with atomic(path) as partial, ZipFile(partial, "w") as archive:
-        for file in files:
-            archive.writestr(ZipInfo(file.name), file.read_bytes())
+        for name, content in members:
+            archive.writestr(ZipInfo(name), content)
 
 
 def is_archived(path: Path) -> bool:

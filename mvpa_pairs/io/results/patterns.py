@@ -113,11 +113,11 @@ ROI_PATTERNS = "roi_patterns"
 """Their kind in files.tsv."""
 
 
-def write_roi_patterns(patterns: Patterns, path: Path) -> None:
-    """Of the voxels' places, only their hemisphere is kept."""
+def packed_roi_patterns(patterns: Patterns) -> bytes:
+    """As an .npz. Of the voxels' places, only their hemisphere is kept."""
     values, conditions = patterns.values.astype(np.float32), np.array(patterns.conditions)
-    with atomic(path) as partial:
-        np.savez(partial, values=values, conditions=conditions, hemispheres=patterns.space.hemispheres)
+    np.savez(packed := BytesIO(), values=values, conditions=conditions, hemispheres=patterns.space.hemispheres)
+    return packed.getvalue()
 
 
 def read_roi_patterns(path: Path) -> Patterns:

@@ -11,7 +11,7 @@ import numpy as np
 
 from mvpa_pairs.combination.corrected.moments import Moments
 from mvpa_pairs.io.results.archives import read_saved_bytes
-from mvpa_pairs.io.writing import atomic, write_bytes
+from mvpa_pairs.io.writing import atomic
 
 _MOST_BYTES_HELD = 200e6
 
@@ -50,11 +50,11 @@ class SavedResiduals:
         return [list(self.digests), self.voxels.tolist()]
 
 
-def write_moments(moments: Moments, path: Path) -> None:
-    """Write a line of JSON, and then all of the numbers. An .npz would take longer to open than an ROI takes to fit."""
+def packed_moments(moments: Moments) -> bytes:
+    """A line of JSON, and then all of the numbers. An .npz would take longer to open than an ROI takes to fit."""
     header = vars(moments) | {"sums": {key: sums.shape for key, sums in moments.sums.items()}}
     numbers = np.concatenate([sums.ravel() for sums in moments.sums.values()], dtype="<f8")
-    write_bytes(json.dumps(header).encode() + b"\n" + numbers.tobytes(), path)
+    return json.dumps(header).encode() + b"\n" + numbers.tobytes()
 
 
 def read_moments(path: Path) -> Moments:

@@ -7,12 +7,12 @@ import pandas as pd
 from mvpa_pairs.combination.corrected.terms import Term
 from mvpa_pairs.combination.corrected.verdict import NO_NAMED_RULE
 from mvpa_pairs.planning.assumptions import Assumptions
-from mvpa_pairs.planning.questions import ACROSS_GROUPS, ALPHA, ENOUGH, FINDS_EFFECT, NAMES_RULE, TELLS_SUM
+from mvpa_pairs.planning.questions import ACROSS_GROUPS, ENOUGH, FINDS_EFFECT, NAMES_RULE, TELLS_SUM
 from mvpa_pairs.planning.typical import HAXBY
 from mvpa_pairs.report.text.markdown import as_markdown_text
 from mvpa_pairs.sessions import task_in_words
 from mvpa_pairs.version import __version__
-from mvpa_pairs.wording import count, listed
+from mvpa_pairs.wording import ALPHA, count, listed
 
 _BETWEEN = {"rois": "two ROIs", "tasks": "two tasks", ACROSS_GROUPS: "two groups"}
 

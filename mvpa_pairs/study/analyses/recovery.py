@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.errors import InputError, NotEstimable, did_you_mean
-from mvpa_pairs.io.results.patterns import ROI_PATTERNS, read_roi_patterns, write_roi_patterns
+from mvpa_pairs.io.results.patterns import ROI_PATTERNS, packed_roi_patterns, read_roi_patterns
 from mvpa_pairs.patterns import Patterns
 from mvpa_pairs.planning.cohort import Cohort
 from mvpa_pairs.planning.pilot import cohort_like, measure_subject, thinned, with_pairs_only
@@ -57,7 +57,7 @@ def _in_roi(roi: Roi) -> None:
 
 
 def _save(step: RoiStep, patterns: Patterns) -> None:
-    write_roi_patterns(thinned(patterns), step.new_file(ROI_PATTERNS, ".npz"))
+    step.save_file(packed_roi_patterns(thinned(patterns)), ROI_PATTERNS, ".npz")
 
 
 def _in_group(group: Group) -> None:

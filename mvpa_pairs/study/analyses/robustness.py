@@ -16,7 +16,7 @@ from mvpa_pairs.combination.corrected.rule_fit import RuleFit
 from mvpa_pairs.combination.corrected.verdict import judge
 from mvpa_pairs.compute import map_processes
 from mvpa_pairs.design import PairDesign
-from mvpa_pairs.io.results.working_files import write_moments
+from mvpa_pairs.io.results.working_files import packed_moments
 from mvpa_pairs.patterns import Patterns
 from mvpa_pairs.study.analyses.contract import Analysis
 from mvpa_pairs.study.analyses.group_steps import Group, GroupStep
@@ -46,9 +46,8 @@ def _in_roi(roi: Roi) -> None:
 
 def _measure(step: RoiStep, patterns: Patterns, size: int, design: PairDesign, noise_free: bool) -> None:
     if pairs_shown(patterns, design):
-        write_moments(
-            measure_moments(patterns, design, noise_free=noise_free), step.new_file(_RESIZED.format(size), ".bin")
-        )
+        moments = measure_moments(patterns, design, noise_free=noise_free)
+        step.save_file(packed_moments(moments), _RESIZED.format(size), ".bin")
         step.add(ROI_SIZES, [{"size": str(size), "n_voxels": patterns.n_voxels}])
 
 

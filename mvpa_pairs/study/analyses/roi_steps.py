@@ -7,7 +7,6 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Concatenate, NamedTuple, TypeVar
 
 import numpy as np
@@ -18,14 +17,14 @@ from mvpa_pairs.decoding.noise_normalisation import Normaliser, Residuals, noise
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.io.images.writing import write_image, write_maps
 from mvpa_pairs.io.results.archives import write_archive
-from mvpa_pairs.io.writing import file_label
+from mvpa_pairs.io.writing import file_label, write_bytes
 from mvpa_pairs.patterns import Patterns
 from mvpa_pairs.searchlights.spheres import Spheres
 from mvpa_pairs.space.base import Space
 from mvpa_pairs.study.config.rois import section_of
 from mvpa_pairs.study.config.study import StudyConfig
 from mvpa_pairs.study.reuse.output import Output
-from mvpa_pairs.study.reuse.steps import Inputs, Step, Steps, content_of
+from mvpa_pairs.study.reuse.steps import Inputs, Step, Steps, content_of, fingerprint
 from mvpa_pairs.study.reuse.subject_folder import SubjectFolder
 from mvpa_pairs.tables import FILES, NOTES, ResultTable, Rows, join_labelled
 
@@ -35,8 +34,8 @@ _ROIS_WORTH_A_WORKER = 50
 
 
 class _Call(NamedTuple):
-    key: Any
-    compute: Callable[[RoiStep], None]
+    inputs: tuple[Any, ...]
+    compute: Callable[..., None]
 
 
 class _MapPart(NamedTuple):
@@ -65,7 +64,6 @@ class Roi:
     calls: dict[str, _Call] = field(default_factory=dict)
     normalisers: dict[int, Normaliser] = field(default_factory=dict)
     remembered: dict[Any, Any] = field(default_factory=dict)
-    _hashed: dict[int, Any] = field(default_factory=dict)
 
     @property
     def config(self) -> StudyConfig:
@@ -83,16 +81,7 @@ class Roi:
         **named: Inputs.kwargs,
     ) -> None:
         """Have `compute(step, *inputs)` called once `in_roi` has returned, unless it has run on equal inputs before."""
-        key = [self.name, self.space_label, [self._content_of(each) for each in inputs], content_of(named)]
-        self.calls[name] = _Call(key, lambda step: compute(step, *inputs, **named))
-
-    def _content_of(self, data: Any) -> Any:
-        """The voxels go into nearly every step, and are hashed once."""
-        if data is not self.patterns and data is not self.residuals:
-            return content_of(data)
-        if id(data) not in self._hashed:
-            self._hashed[id(data)] = content_of(data)
-        return self._hashed[id(data)]
+        self.calls[name] = _Call((*inputs, named), lambda step: compute(step, *inputs, **named))
 
 
 @dataclass
@@ -100,12 +89,11 @@ class _Gathered:
     """What one step made in some of the ROIs that are saved under one `name`."""
 
     name: str
-    scratch: Path
     kept: dict[str, Any] = field(default_factory=dict)
     rows: dict[ResultTable, list[tuple[str, Rows]]] = field(default_factory=lambda: defaultdict(list))
     maps: dict[tuple[str, str], list[_MapPart]] = field(default_factory=lambda: defaultdict(list))
-    files: dict[Path, list[Path]] = field(default_factory=lambda: defaultdict(list))
-    """Each file, with those that go into it if it is an archive."""
+    members: dict[Path, list[tuple[str, bytes]]] = field(default_factory=lambda: defaultdict(list))
+    """For each file, the names and contents that go into it if it is an archive."""
 
 
 class RoiStep(Step):
@@ -139,18 +127,18 @@ class RoiStep(Step):
         part = _MapPart(self._roi.patterns.space, np.asarray(values, np.float32), sidecar)
         self._gathered.maps[kind, name].append(part)
 
-    def new_file(self, kind: str, extension: str) -> Path:
-        """The path of a file that the step will write, which the group level finds by its kind."""
-        roi, gathered = self._roi, self._gathered
-        is_alone = gathered.name == roi.name
+    def save_file(self, content: bytes, kind: str, extension: str) -> None:
+        """Write a file that the group level finds by its kind. Those of an atlas's parcels go into one archive."""
+        roi, is_alone = self._roi, self._gathered.name == self._roi.name
         suffix = kind.replace("_", "") + (extension if is_alone else ".zip")
-        listed = written = roi.folder.file(suffix, task=roi.task, desc=gathered.name)
-        members = gathered.files[listed]
-        if not is_alone:
-            members.append(written := gathered.scratch / listed.stem / f"{file_label(roi.name)}{extension}")
-            listed /= written.name
-        self.add(FILES, [{"kind": kind, "path": listed.relative_to(roi.folder.out).as_posix()}])
-        return written
+        path = roi.folder.file(suffix, task=roi.task, desc=self._gathered.name)
+        members = self._gathered.members[path]
+        if is_alone:
+            write_bytes(content, path)
+        else:
+            path /= f"{file_label(roi.name)}{extension}"
+            members.append((path.name, content))
+        self.add(FILES, [{"kind": kind, "path": path.relative_to(roi.folder.out).as_posix()}])
 
 
 _Asked = Sequence[tuple[Roi, _Call]]
@@ -160,6 +148,14 @@ def analyse_rois(
     saved_as: str, rois: Sequence[Roi], analyses: Iterable[Callable[[Roi], None]], steps: Steps, n_jobs: int
 ) -> None:
     """Run each analysis in some ROIs of one task, whose files are named after `saved_as`."""
+    hashed: dict[int, tuple[Any, Any]] = {}
+
+    def key_of(data: Any) -> Any:
+        """The voxels go into nearly every step and the design into every ROI, and each is hashed once."""
+        if id(data) not in hashed:
+            hashed[id(data)] = data, fingerprint(content_of(data))
+        return hashed[id(data)][1]
+
     for in_roi in analyses:
         calls: dict[str, list[tuple[Roi, _Call]]] = defaultdict(list)
         for roi in rois:
@@ -167,7 +163,8 @@ def analyse_rois(
             for name in list(roi.calls):
                 calls[name].append((roi, roi.calls.pop(name)))
         for name, asked in calls.items():
-            where, keys = {"task": rois[0].task, "roi": saved_as}, [call.key for _, call in asked]
+            keys = [[roi.name, roi.space_label, *map(key_of, call.inputs)] for roi, call in asked]
+            where = {"task": rois[0].task, "roi": saved_as}
             done = steps.run(name, where, keys, partial(_compute_and_save, saved_as, asked, n_jobs))
             for roi, _ in asked:
                 roi.kept.update(done.kept[roi.name])
@@ -176,13 +173,13 @@ def analyse_rois(
 def _compute_and_save(saved_as: str, asked: _Asked, n_jobs: int, output: Output) -> None:
     # Many ROIs are each too small for threads, so they are shared out among processes.
     n_workers = max(1, min(n_jobs, len(asked) // _ROIS_WORTH_A_WORKER))
-    with TemporaryDirectory() as scratch:
-        compute = partial(_compute, saved_as, Path(scratch), n_jobs // n_workers)
-        shares = list(map_processes(compute, even_shares(asked, n_workers), n_workers))
-        for file, members in _merged(share.files for share in shares).items():
-            if members:
-                write_archive(members, file)
-            output.files.append(file)
+    shares = list(
+        map_processes(partial(_compute, saved_as, n_jobs // n_workers), even_shares(asked, n_workers), n_workers)
+    )
+    for file, members in _merged(share.members for share in shares).items():
+        if members:
+            write_archive(members, file)
+        output.files.append(file)
     output.kept = {roi: kept for share in shares for roi, kept in share.kept.items()}
     for table, parts in _merged(share.rows for share in shares).items():
         output.add(table, join_labelled(({"roi": name}, rows) for name, rows in parts))
@@ -203,8 +200,8 @@ def _compute_and_save(saved_as: str, asked: _Asked, n_jobs: int, output: Output)
         output.list_image(files, roi.folder.out, sidecar, kind=kind, name=name, roi=saved_as)
 
 
-def _compute(saved_as: str, scratch: Path, n_jobs: int, asked: _Asked) -> _Gathered:
-    gathered = _Gathered(saved_as, scratch)
+def _compute(saved_as: str, n_jobs: int, asked: _Asked) -> _Gathered:
+    gathered = _Gathered(saved_as)
     for roi, call in asked:
         call.compute(RoiStep(own := Output(), roi, gathered, n_jobs))
         if len(asked) > 1:  # Those of all together would not fit in memory.

@@ -17,7 +17,7 @@ from mvpa_pairs.combination.corrected.subject_weights import own_fits, own_part_
 from mvpa_pairs.combination.corrected.terms import Term
 from mvpa_pairs.compute import even_shares, map_processes
 from mvpa_pairs.design import ALL_PAIRS, PairDesign
-from mvpa_pairs.io.results.working_files import read_moments, write_moments
+from mvpa_pairs.io.results.working_files import packed_moments, read_moments
 from mvpa_pairs.patterns import Patterns
 from mvpa_pairs.stats.between_subjects import EVERYONE
 from mvpa_pairs.stats.comparisons import SIDES, Question, between_rois, between_tasks, side_differences
@@ -91,7 +91,7 @@ def _measure(step: RoiStep, patterns: Patterns, design: PairDesign, noise_free: 
         moments = measure_moments(patterns, design, noise_free=noise_free)
         if moments.is_standardised:
             step.note("rule", STANDARDISED)
-        write_moments(moments, step.new_file(MOMENTS, ".bin"))
+        step.save_file(packed_moments(moments), MOMENTS, ".bin")
         step.add(WEIGHTS_CORRECTED, own_weights(fits := own_fits(moments, design), design))
         step.keep(OWN_PART_WEIGHTS, own_part_weights(patterns, design.restricted_to(patterns.conditions), fits))
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -21,6 +21,11 @@ WHOLE_BRAIN = "brain"
 OwnSection = TypeVar("OwnSection", bound=Section)
 
 _WITHOUT_LOCALIZER = 'Remove it, and give each ROI your own t-map, as in t_map = "sub-{subject}/loc/spmT_0001.nii".'
+
+
+@cache
+def _defaults(kind: type[Section]) -> Section:
+    return kind()
 
 
 class SingleSection(Section):
@@ -100,7 +105,7 @@ class StudyConfig(Section):
 
     def own(self, kind: type[OwnSection]) -> OwnSection:
         """That section, or its defaults."""
-        return self.section(kind) or kind()
+        return self.section(kind) or _defaults(kind)  # type: ignore[return-value]
 
     def parts_of(self, task: str) -> list[str]:
         """The tasks in the data that make up this one: itself, unless [tasks] merges others into it."""
