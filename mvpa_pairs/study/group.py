@@ -12,7 +12,7 @@ from mvpa_pairs.errors import InputError, Problems
 from mvpa_pairs.io.bids.files import is_simulated
 from mvpa_pairs.io.results.clearing import clear_group_results
 from mvpa_pairs.io.results.folder import GROUP_RECORD, RESOLVED_CONFIG, refuse_changed_subjects, stamp_of
-from mvpa_pairs.io.results.tables import read_result_table, write_table
+from mvpa_pairs.io.results.tables import join_tables, read_result_table, write_table
 from mvpa_pairs.io.writing import write_record, write_text
 from mvpa_pairs.provenance import OF_EVERY_STEP, OF_SOME_STEPS, versions
 from mvpa_pairs.screening.copies import refuse_copies
@@ -41,9 +41,11 @@ def run_group(folders: Sequence[SubjectFolder], n_jobs: int) -> list[SubjectOutc
     participants = participants_of(dataset, config, analysed)
     clear_group_results(out, keep_maps=True)
     tables = {name: table.stack([]) for name, table in TABLES.items()}
-    for table in SUBJECT_TABLES:
-        saved = (read_result_table(table, folder.tables_path) for folder in finished)
-        tables[table.name] = table.stack(map(with_sessions_as_tasks, saved))
+    of_subjects = {
+        table.name: table.stack(with_sessions_as_tasks(read_result_table(table, each.tables_path)) for each in finished)
+        for table in SUBJECT_TABLES
+    }
+    tables |= of_subjects
     # Within a subject, copies were looked for already.
     runs = tables[RUNS.name].dropna(subset="checksum").drop_duplicates(["subject", "checksum"]).itertuples()
     refuse_copies((f"sub-{row.subject} ({task_in_words(row.task)}, {row.run})", row.checksum) for row in runs)
@@ -60,7 +62,11 @@ def run_group(folders: Sequence[SubjectFolder], n_jobs: int) -> list[SubjectOutc
     steps.discard_unused()
     tables[NOTES.name] = merge_recurring(tables[NOTES.name], tables[ROIS.name])
     for name, rows in tables.items():
-        write_table(with_session_column(rows), out / "group" / f"{name}.tsv")
+        path = out / "group" / f"{name}.tsv"
+        if rows is of_subjects.get(name):
+            join_tables([folder.tables_path / path.name for folder in finished], path)
+        else:
+            write_table(with_session_column(rows), path)
     write_text(tomli_w.dumps(config.resolved()), out / RESOLVED_CONFIG)
     record = {
         "format_version": FORMAT_VERSION,

@@ -4,7 +4,7 @@ They are small, and linear in the rule's terms, so they can be saved, resampled 
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import Any
@@ -29,6 +29,8 @@ from mvpa_pairs.patterns import Patterns
 _SHARE_OF_NOISE_IN_POWER = 0.25
 """Moments across voxels are divided by the singles' power, with this much of a fold's noise."""
 _BY_TYPE = ("across", "across_score", "between_score", "voxel_means", "means", "relative_means", "ceiling")
+
+_Share = Callable[[VoxelBlock], None] | None
 
 
 @dataclass(frozen=True)
@@ -85,13 +87,19 @@ def moments_by_type(subjects: Mapping[Any, Moments], design: PairDesign) -> dict
 
 
 def measure_moments(
-    patterns: Patterns, design: PairDesign, *, jackknife: bool = True, noise_free: bool = False
+    patterns: Patterns,
+    design: PairDesign,
+    *,
+    jackknife: bool = True,
+    noise_free: bool = False,
+    share: _Share = None,
 ) -> Moments:
     """One subject's moments, for the `pairs_shown`, of which there must be one.
 
-    The `jackknife` serves fewer than five subjects, and the test of whether subjects differ.
+    The `jackknife` serves fewer than five subjects, and the test of whether subjects differ. Each block of voxels
+    is passed to `share`, while what was learnt of its noise is at hand.
     """
-    return _measure(patterns, [patterns], design, jackknife, noise_free, with_splits=True)[0]
+    return _measure(patterns, [patterns], design, jackknife, noise_free, with_splits=True, share=share)[0]
 
 
 def measure_variants(
@@ -120,6 +128,7 @@ def _measure(
     jackknife: bool,
     noise_free: bool = False,
     with_splits: bool = False,
+    share: _Share = None,
 ) -> list[Moments]:
     side, pairs = patterns.space.hemispheres, pairs_shown(patterns, design)
     model = rule_model(design, pairs, bool(side.any()))
@@ -130,7 +139,7 @@ def _measure(
         means = (mean_of_folds(each.values, runs.columns, runs.used, runs.folds)[0] for each in variants)
         sums = [_least_squares(each, side, model) for each in means]
     else:
-        sums = _sums(patterns, variants, model, runs, fold_sets(len(runs.folds), jackknife), with_splits)
+        sums = _sums(patterns, variants, model, runs, fold_sets(len(runs.folds), jackknife), with_splits, share)
     moments = Moments(
         pairs,
         pairs,
@@ -153,6 +162,7 @@ def _sums(
     runs: RunFolds,
     sets: FoldSets,
     with_splits: bool,
+    share: _Share,
 ) -> list[dict[str, np.ndarray]]:
     blocks, halves = (
         partial(voxel_blocks, patterns, model, runs, sets),
@@ -165,6 +175,8 @@ def _sums(
     shared = shared_cells(patterns, runs) & model.pairs_vary
     for block in blocks():
         unit, instruments = block.unit, block.instruments(halves[:, :, block.voxels]) if model.pairs_vary else None
+        if share:
+            share(block)
         for variant, total in zip(variants, totals, strict=True):
             pairs = block.pairs if variant is patterns else block.responses(variant)[1]
             for name, sums in _of_block(block, pairs, instruments).items():

@@ -1,8 +1,4 @@
-"""The group's corrected gain in the sphere around each voxel: where the brain sums, and where it averages.
-
-The equations are those of an ROI, summed over each sphere. They are weighted by each voxel's noise but not whitened,
-which would take a covariance for every sphere.
-"""
+"""The group's corrected gain in the sphere around each voxel: where the brain sums, and where it averages."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -11,38 +7,25 @@ from typing import NamedTuple
 import numpy as np
 
 from mvpa_pairs.combination.corrected.comparability import (
-    calibration_sums,
-    has_baseline,
-    is_standardised,
     mean_timing,
     timing_ratios,
     timing_readings,
 )
-from mvpa_pairs.combination.corrected.folds import FEWEST_TO_HOLD_OUT_TWO, RunFolds, fold_sets
 from mvpa_pairs.combination.corrected.moments import pairs_shown, rule_model
-from mvpa_pairs.combination.corrected.products import voxel_blocks
 from mvpa_pairs.combination.corrected.pseudo_values import is_strong
 from mvpa_pairs.combination.corrected.region import squared_radius
-from mvpa_pairs.combination.corrected.terms import OBJECT, Identification, RuleModel, identify
+from mvpa_pairs.combination.corrected.voxel_equations import VoxelEquations, inverse_with_ridge
 from mvpa_pairs.compute import one_blas_thread
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.errors import NotEstimable, require_type
 from mvpa_pairs.patterns import Patterns
-from mvpa_pairs.searchlights.sphere_blocks import sphere_blocks
 from mvpa_pairs.searchlights.spheres import Spheres
 from mvpa_pairs.space.base import Image, Space
 from mvpa_pairs.stats.group_maps import MAP_PERMUTATIONS, MapTest, correct_map
 
-MOST_OBJECTS_IN_SPHERES = 6
-"""With more objects than this, a sphere's few voxels cannot give each a bias."""
 GAIN_MARGIN = 0.1
 """How far beyond a rule's gain a map is tested. Products of noise are skewed, and sign flips take them for symmetric:
 with no margin, one study of a true average in ten had a cluster above it."""
-
-EquationsOf = Callable[[Patterns, PairDesign, Spheres], np.ndarray]
-"""`sphere_equations`, or a function that remembers them."""
-
-_RIDGE = 1e-7
 
 
 class GainMap(NamedTuple):
@@ -175,59 +158,12 @@ def _pooled(subjects: Sequence[Patterns], design: PairDesign, radius_mm: float) 
         require_type(patterns, Patterns)
         patterns.index([*design.constituents, *design.pairs])
     with one_blas_thread():
-        own = [sphere_equations(each, design, Spheres(each.space, radius_mm)) for each in subjects]
+        own = [VoxelEquations(each, design).in_spheres(Spheres(each.space, radius_mm)) for each in subjects]
         return pool_spheres([each.space for each in subjects], own.__getitem__)
 
 
-def sphere_equations(patterns: Patterns, design: PairDesign, spheres: Spheres) -> np.ndarray:
-    """[sphere, equation × (unknown, then the response)]: one subject's moments, with the gain as the first unknown."""
-    if not (pairs := pairs_shown(patterns, design)):
-        raise NotEstimable("No pair is shown together with its singles.")
-    model = rule_model(design, pairs)
-    runs = RunFolds(patterns, model.singles, pairs)
-    if (n_folds := len(runs.folds)) < FEWEST_TO_HOLD_OUT_TWO:
-        raise NotEstimable(f"A map of the corrected gain takes {FEWEST_TO_HOLD_OUT_TWO} runs of each condition.")
-    known, sets = _identified(model), fold_sets(n_folds, False)
-    if reason := _obstacle(patterns, runs, known):
-        raise NotEstimable(reason)
-    in_pair_runs, in_single_runs = calibration_sums(patterns, runs, sets.kept)[0, 0]
-    to_singles_runs = in_single_runs / in_pair_runs if min(in_pair_runs, in_single_runs) > 0 else 1
-
-    # The asymmetry, if there is one, is the second unknown and the second equation.
-    columns = np.tensordot(known.basis.T, model.loadings, axes=1)
-    between = np.tensordot(known.between_rows, model.centred_loadings, axes=1)
-    across = np.tensordot(known.across_rows, model.loadings, axes=1)
-    equations = np.empty((patterns.n_voxels, len(between), len(columns) + 1), np.float32)
-    for block in voxel_blocks(patterns, model, runs, sets):
-        singles, responses = (np.tensordot(sets.held, each, axes=1) for each in (block.singles, block.pairs))
-        regressors = np.concatenate([_by_voxel(columns, singles), to_singles_runs * responses.T[:, None]], axis=1)
-        instruments = _by_voxel(between, block.expected.singles if known.curved else block.training)
-        if known.curved:
-            regressors[:, 1], instruments[:, 1] = block.curves.T, model.centred(block.expected_curves).T
-        instruments /= block.variance.T[:, None, None]
-        if across.any():
-            instruments += _by_voxel(across, block.training)
-        instruments, regressors = (each.reshape(*each.shape[:2], -1) for each in (instruments, regressors))
-        equations[block.voxels] = instruments @ regressors.mT
-    return _sphere_sums(equations.reshape(len(equations), -1), spheres)
-
-
-def _obstacle(patterns: Patterns, runs: RunFolds, known: Identification) -> str:
-    if len(set(known.model.sizes)) > 1:
-        return "Pairs with different numbers of parts have no one gain to map."
-    if is_standardised(patterns, runs) or (known.across_rows[0].any() and not has_baseline(patterns, runs)):
-        return "The patterns were standardised or have lost their baseline, so they cannot give the gain."
-    return ""
-
-
-def _by_voxel(loadings: np.ndarray, singles: np.ndarray) -> np.ndarray:
-    """[voxel, term, pair, set], from `loadings[term, pair, single]` and `singles[set, single, voxel]`."""
-    by_voxel = np.ascontiguousarray(singles.T)
-    return (loadings.reshape(-1, loadings.shape[2]) @ by_voxel).reshape(len(by_voxel), *loadings.shape[:2], -1)
-
-
 def pool_spheres(spaces: Sequence[Space], read: Callable[[int], np.ndarray]) -> PooledSpheres:
-    """The map from each subject's space and `sphere_equations`, which are read in turn as they are large."""
+    """The map from each subject's space and `VoxelEquations.in_spheres`, which are read in turn as they are large."""
     if len(spaces) < 2:
         raise NotEstimable("A group map needs at least two subjects.")
     if not all(spaces[0].same_grid(space) for space in spaces):
@@ -245,7 +181,7 @@ def pool_spheres(spaces: Sequence[Space], read: Callable[[int], np.ndarray]) -> 
         total = total if total.size else np.zeros((len(union), *equations.shape[1:]))
         total[inside] += equations
         n += inside
-    inverse = _inverse(total[..., :-1])
+    inverse = inverse_with_ridge(total[..., :-1])
     solution = (inverse @ total[..., -1:])[..., 0]
 
     # For each subject: what it adds to the gain's residual, to the check of the gain's strength, and to the signal.
@@ -263,42 +199,3 @@ def pool_spheres(spaces: Sequence[Space], read: Callable[[int], np.ndarray]) -> 
     half_width = np.sqrt(squared_radius(1, n - 1)) * errors[0]
     known = np.where(reported, gain, np.nan)
     return PooledSpheres(union.subset(shared), known, half_width, residuals + gain * signals, signals)
-
-
-def own_sphere_weights(
-    patterns: Patterns, design: PairDesign, spheres: Spheres, equations_of: EquationsOf
-) -> np.ndarray:
-    """[sphere, part]: what one subject's own rule weighs each part of each pair. NaN where the singles are too weak."""
-    model = rule_model(design, tuple(design.pairs))
-    runs = RunFolds(patterns, model.singles, model.pairs)
-    known = _identified(model)
-    if len(runs.folds) < FEWEST_TO_HOLD_OUT_TWO or _obstacle(patterns, runs, known):
-        return np.full((len(spheres), len(model.parts)), np.nan)
-    equations = equations_of(patterns, design, spheres).reshape(len(spheres), len(known.basis.T), -1)
-    coefficients = (_inverse(equations[..., :-1]) @ equations[..., -1:])[..., 0] @ known.basis.T
-    n, blocks = len(runs.folds), voxel_blocks(patterns, model, runs, fold_sets(len(runs.folds), False))
-    centred = (block.singles - block.singles.mean(axis=1, keepdims=True) for block in blocks)
-    # Each fold's product with the others. Their mean is the signal, and twice their standard error its jackknife's.
-    repeated = _sphere_sums(
-        np.vstack([np.einsum("fsv,fsv->vf", own, own.sum(axis=0) - own) for own in centred]), spheres
-    )
-    error = 2 * repeated.std(axis=1, ddof=1) / np.sqrt(n) * (n - 1) / (n - 2)
-    return np.where(is_strong(repeated.mean(axis=1), error)[:, None], model.weights_of_parts(coefficients), np.nan)
-
-
-def _identified(model: RuleModel) -> Identification:
-    has_many_objects = len(model.design.object_names) > MOST_OBJECTS_IN_SPHERES
-    return identify(model, tuple(~(model.of_owner(OBJECT) & has_many_objects)))
-
-
-def _sphere_sums(by_voxel: np.ndarray, spheres: Spheres) -> np.ndarray:
-    sums = np.empty_like(by_voxel)
-    for block in sphere_blocks(spheres):
-        sums[block.centres] = block.sum(by_voxel[block.voxels])
-    return sums
-
-
-def _inverse(square: np.ndarray) -> np.ndarray:
-    """Of [sphere, equation, unknown], with a ridge that lets a sphere without signal pass."""
-    ridge = _RIDGE * np.abs(square).max(axis=2, keepdims=True)
-    return np.linalg.inv(square + np.where(ridge > 0, ridge, 1) * np.eye(square.shape[1]))

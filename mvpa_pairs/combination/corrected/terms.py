@@ -249,6 +249,16 @@ class Identification:
             if term.kind != WEIGHT_OF[OBJECT] or Term(BIAS_OF[OBJECT], term.level) in self.biases
         }
 
+    @cached_property
+    def loadings(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each [unknown or equation, pair, single]: of the unknowns, the `between_rows` and the `across_rows`."""
+        plain, centred = self.model.loadings, self.model.centred_loadings
+        return (
+            np.tensordot(self.basis.T, plain, 1),
+            np.tensordot(self.between_rows, centred, 1),
+            np.tensordot(self.across_rows, plain, 1),
+        )
+
     def fit_of(self, contrast: np.ndarray) -> str:
         return ACROSS_VOXELS if contrast @ self._across @ contrast > _ZERO else BETWEEN_PAIRS
 

@@ -6,18 +6,19 @@ Beside each stands the weight that the subject's own rule, corrected for noise, 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from mvpa_pairs.combination.corrected.moments import measure_moments
-from mvpa_pairs.combination.corrected.sphere_gains import EquationsOf, own_sphere_weights, sphere_equations
 from mvpa_pairs.combination.corrected.subject_weights import fitted_together, own_fits, own_part_weights
+from mvpa_pairs.combination.corrected.voxel_equations import VoxelEquations
 from mvpa_pairs.combination.published.regression import pair_places
 from mvpa_pairs.compute import one_blas_thread
 from mvpa_pairs.design import PairDesign, Part, ordinal
-from mvpa_pairs.errors import InputError, require_type
+from mvpa_pairs.errors import InputError, NotEstimable, require_type
 from mvpa_pairs.patterns import Patterns
 from mvpa_pairs.searchlights.sphere_blocks import sphere_blocks
 from mvpa_pairs.tables import Columns
@@ -161,12 +162,15 @@ def constituent_maps(patterns: Patterns, design: PairDesign, spheres: Spheres) -
     require_type(patterns, Patterns)
     require_type(design, PairDesign)
     spheres.require_over(patterns.n_voxels)
-    maps, columns = weights_in_spheres(patterns, design, spheres, sphere_equations)
+    maps, columns = weights_in_spheres(patterns, design, spheres)
     return pd.DataFrame(maps, columns=pd.MultiIndex.from_tuples(columns, names=["pair", "term"]), copy=False)
 
 
 def weights_in_spheres(
-    patterns: Patterns, design: PairDesign, spheres: Spheres, equations_of: EquationsOf
+    patterns: Patterns,
+    design: PairDesign,
+    spheres: Spheres,
+    equations_of: Callable[[Patterns, PairDesign], VoxelEquations] = VoxelEquations,
 ) -> tuple[np.ndarray, list[tuple[str, str]]]:
     """The values [sphere, column] of `constituent_maps`, and each column's pair and term.
 
@@ -174,14 +178,17 @@ def weights_in_spheres(
     """
     columns = [(pair, term) for pair, singles in design.pairs.items() for term in _terms(len(singles))]
     places, means = pair_places(patterns, design), patterns.mean_over_runs()
-    maps, is_corrected = np.empty((len(spheres), len(columns))), np.array([CORRECTED in term for _, term in columns])
+    maps, is_corrected = (
+        np.full((len(spheres), len(columns)), np.nan),
+        np.array([CORRECTED in term for _, term in columns]),
+    )
     for block in sphere_blocks(spheres):
         fits = _fit_pairs(means.take(block.voxels, axis=1), places, block.sum)
         maps[np.ix_(block.centres, ~is_corrected)] = np.hstack(fits)
     for some in fitted_together(design):
-        maps[:, is_corrected & [pair in some.pairs for pair, _ in columns]] = own_sphere_weights(
-            patterns, some, spheres, equations_of if some is design else sphere_equations
-        )
+        with suppress(NotEstimable):
+            equations = (equations_of if some is design else VoxelEquations)(patterns, some)
+            maps[:, is_corrected & [pair in some.pairs for pair, _ in columns]] = equations.own_weights(spheres)
     return maps, columns
 
 

@@ -28,16 +28,21 @@ def read_saved_bytes(path: Path) -> bytes:
     """The content of one of our files, be it in an archive or not."""
     if not is_archived(path):
         return path.read_bytes()
-    status = path.parent.stat()
-    member = _members(path.parent, status.st_ino, status.st_ctime_ns)[path.name]
+    offset, size, _ = archive_entry(path)
     with path.parent.open("rb") as file:
-        file.seek(member.header_offset)
+        file.seek(offset)
         file.seek(sum(_MEMBER_HEADER.unpack(file.read(_MEMBER_HEADER.size))), 1)
-        return file.read(member.file_size)
+        return file.read(size)
 
 
-@lru_cache(maxsize=256)
-def _members(path: Path, *version: int) -> dict[str, ZipInfo]:
+def archive_entry(path: Path) -> tuple[int, int, int]:
+    """A member's offset, size and checksum."""
+    status = path.parent.stat()
+    return _entries(path.parent, status.st_ino, status.st_ctime_ns)[path.name]
+
+
+@lru_cache(maxsize=4096)
+def _entries(path: Path, *version: int) -> dict[str, tuple[int, int, int]]:
     """The group level reads every subject's archive once for each ROI, and its list takes longer than a member."""
     with ZipFile(path) as archive:
-        return {member.filename: member for member in archive.infolist()}
+        return {each.filename: (each.header_offset, each.file_size, each.CRC) for each in archive.infolist()}

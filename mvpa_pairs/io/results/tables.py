@@ -2,14 +2,14 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from mvpa_pairs.io.writing import write_text
+from mvpa_pairs.io.writing import write_bytes, write_text
 from mvpa_pairs.sessions import saved_columns
 from mvpa_pairs.tables import ResultTable
 
@@ -25,6 +25,12 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
     text = as_text()
     # The csv module leaves a carriage return unquoted, and it would start a new row.
     write_text(as_text(quoting=csv.QUOTE_ALL) if "\r" in text else text, path)
+
+
+def join_tables(parts: Sequence[Path], path: Path) -> None:
+    """Write the rows of several saved tables with one header. Formatting them again would take ten times as long."""
+    first, *others = (part.read_bytes() for part in parts)
+    write_bytes(b"".join([first, *(each.partition(b"\n")[2] for each in others)]), path)
 
 
 def read_result_table(table: ResultTable, folder: Path) -> pd.DataFrame:

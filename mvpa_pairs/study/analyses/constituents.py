@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import combinations
 
-from mvpa_pairs.combination.corrected.sphere_gains import sphere_equations
 from mvpa_pairs.combination.corrected.subject_weights import MOST_PAIRS_APART
+from mvpa_pairs.combination.corrected.voxel_equations import VoxelEquations
 from mvpa_pairs.combination.published.across_voxels import (
     PART_VALUES,
     columns_by_part,
@@ -49,7 +49,7 @@ def _regress(step: RoiStep, patterns: Patterns, design: PairDesign, corrected: d
 def _map(step: RoiStep, patterns: Patterns, design: PairDesign, radius_mm: float) -> None:
     with step.unless_too_few("constituent maps"):
         maps, volumes = weights_in_spheres(
-            patterns, design, step.spheres(radius_mm), partial(step.once, sphere_equations)
+            patterns, design, step.spheres(radius_mm), partial(step.once, VoxelEquations)
         )
         step.save_map(maps, "constituent_weights", Volumes=volumes, RadiusMillimetres=radius_mm)
 

@@ -1,12 +1,14 @@
 """The group's corrected gain in every sphere of the searchlight."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
 from mvpa_pairs.combination.corrected.moments import pairs_shown
-from mvpa_pairs.combination.corrected.sphere_gains import own_timing, pool_spheres, sphere_equations, tested_gains
+from mvpa_pairs.combination.corrected.sphere_gains import own_timing, pool_spheres, tested_gains
+from mvpa_pairs.combination.corrected.voxel_equations import VoxelEquations
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.errors import NotEstimable
 from mvpa_pairs.io.image_names import sidecar_of
@@ -33,6 +35,7 @@ GAIN_SPHERES = ResultTable("gain_spheres", ("task", "roi"), ("n_spheres", "n_abo
 _STATS = ("gain", "gain low", "gain high")
 _MOMENTS = "gain_moments"
 _STEP = "gain map"
+_MOST_VOXELS_HELD = 500_000
 
 
 def _in_roi(roi: Roi) -> None:
@@ -43,7 +46,7 @@ def _in_roi(roi: Roi) -> None:
 def _measure(step: RoiStep, patterns: Patterns, design: PairDesign, radius_mm: float) -> None:
     with step.unless_too_few(_STEP):
         step.save_map(
-            step.once(sphere_equations, patterns, design, step.spheres(radius_mm)),
+            step.once(VoxelEquations, patterns, design).in_spheres(step.spheres(radius_mm)),
             _MOMENTS,
             Description="Sums of products in each sphere, from which the group level solves the gain.",
             Pairs=list(pairs_shown(patterns, design)),
@@ -77,6 +80,8 @@ def _pool(
     on_meshes = read_meshes(meshes)
     spaces = [grid_of(image).with_meshes(on_meshes).where(np.isfinite(next(stream_volumes(image)))) for image in images]
 
+    # Each is needed twice, and a whole brain's are too large to keep.
+    @lru_cache(maxsize=len(images) if sum(map(len, spaces)) < _MOST_VOXELS_HELD else 0)
     def read(subject: int) -> np.ndarray:
         return np.column_stack([spaces[subject].from_frame(frame) for frame in stream_volumes(images[subject])])
 

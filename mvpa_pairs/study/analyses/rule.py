@@ -1,6 +1,7 @@
 """The rule that combines the parts, corrected for noise: each subject's moments, pooled into terms and a verdict."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import combinations
 from pathlib import Path
@@ -15,8 +16,10 @@ from mvpa_pairs.combination.corrected.pooling import STANDARDISED
 from mvpa_pairs.combination.corrected.rule_fit import RuleFit
 from mvpa_pairs.combination.corrected.subject_weights import own_fits, own_part_weights, own_weights
 from mvpa_pairs.combination.corrected.terms import Term
+from mvpa_pairs.combination.corrected.voxel_equations import VoxelEquations
 from mvpa_pairs.compute import even_shares, map_processes
 from mvpa_pairs.design import ALL_PAIRS, PairDesign
+from mvpa_pairs.errors import NotEstimable
 from mvpa_pairs.io.results.working_files import packed_moments, read_moments
 from mvpa_pairs.patterns import Patterns
 from mvpa_pairs.stats.between_subjects import EVERYONE
@@ -32,6 +35,7 @@ from mvpa_pairs.stats.scores import (
 from mvpa_pairs.study.analyses.contract import Analysis, Measure, RowsOf
 from mvpa_pairs.study.analyses.group_steps import Group, GroupStep, uses
 from mvpa_pairs.study.analyses.roi_steps import Roi, RoiStep
+from mvpa_pairs.study.analyses.searchlight import has_searchlight
 from mvpa_pairs.study.config.study import StudyConfig
 from mvpa_pairs.tables import IN_ROI, ResultTable, Rows, join_labelled
 
@@ -83,12 +87,15 @@ def of_all_subjects(table: pd.DataFrame) -> pd.DataFrame:
 def _in_roi(roi: Roi) -> None:
     if roi.design.pairs:
         # With the whole study's design, subjects who lack some pairs still have the same terms.
-        roi.run("weights", _measure, roi.patterns, roi.config.design, roi.config.input.noise_free)
+        roi.run("weights", _measure, roi.patterns, roi.config.design, roi.config.input.noise_free, has_searchlight(roi))
 
 
-def _measure(step: RoiStep, patterns: Patterns, design: PairDesign, noise_free: bool) -> None:
+def _measure(step: RoiStep, patterns: Patterns, design: PairDesign, noise_free: bool, has_maps: bool) -> None:
     if pairs_shown(patterns, design):
-        moments = measure_moments(patterns, design, noise_free=noise_free)
+        share = None
+        with suppress(NotEstimable):
+            share = step.once(VoxelEquations, patterns, design).add if has_maps and not noise_free else None
+        moments = measure_moments(patterns, design, noise_free=noise_free, share=share)
         if moments.is_standardised:
             step.note("rule", STANDARDISED)
         step.save_file(packed_moments(moments), MOMENTS, ".bin")

@@ -18,7 +18,7 @@ from pydantic import BaseModel
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.io.image_names import image_files
 from mvpa_pairs.io.ledger import file_digest, remove_ours
-from mvpa_pairs.io.results.archives import is_archived, read_saved_bytes
+from mvpa_pairs.io.results.archives import archive_entry, is_archived
 from mvpa_pairs.io.results.folder import inside
 from mvpa_pairs.io.writing import PARTIAL_PREFIX, file_label, read_record, write_record
 from mvpa_pairs.patterns import Patterns
@@ -57,7 +57,7 @@ def content_of(data: Any) -> Any:
     if isinstance(data, pd.Series):
         return content_of(data.to_frame())
     if isinstance(data, Path) and is_archived(data):
-        return hashlib.sha256(read_saved_bytes(data)).hexdigest()
+        return archive_entry(data)[1:]
     if isinstance(data, Path):
         return [file_digest(file) for file in image_files(data)]
     if isinstance(data, Patterns):
@@ -158,7 +158,7 @@ class Steps:
 
     def _store(self, output: Output, key: str, path: Path) -> dict[str, Any]:
         files = {file.relative_to(self.folder).as_posix(): self._digests.of(file) for file in output.files}
-        tables = {name: table.to_dict("list") for name, table in output.tables.items()}
+        tables = {name: {key: own.tolist() for key, own in table.items()} for name, table in output.tables.items()}
         # Without indents, json is several times faster, and a searchlight's table can have a million numbers.
         write_record({"key": key, "files": files, "tables": tables, "kept": output.kept}, path, indent=None)
         return read_record(path)
