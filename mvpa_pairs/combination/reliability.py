@@ -85,5 +85,4 @@ def _true_share(total: float, noise: float, squares: float) -> float:
 
 def fold_noise(folds: np.ndarray) -> np.ndarray:
     """[voxel]: the noise variance of one of `folds[fold, condition, voxel]`, less what its conditions share."""
-    mean = folds.mean(axis=0)
-    return np.sum([(fold - mean).var(axis=0, ddof=1) for fold in folds], axis=0) / (len(folds) - 1)
+    return (folds - folds.mean(axis=0)).var(axis=1, ddof=1).sum(axis=0) / (len(folds) - 1)

@@ -75,7 +75,7 @@ def timing_readings(logged: float, answered: float) -> dict[str, float]:
 def has_baseline(patterns: Patterns, runs: RunFolds) -> bool:
     """False if each voxel's mean over all conditions, or over those of the rule, was removed."""
     values, size = patterns.values, np.linalg.norm(patterns.values[runs.used[:, 0], runs.columns[0]], axis=1).mean()
-    of_rule = np.isin(np.arange(values.shape[1]), runs.columns)
+    of_rule = np.bincount(runs.columns, minlength=values.shape[1]) > 0
     for chosen in (patterns.shown, patterns.shown & of_rule):
         total = values.sum(axis=(0, 1), where=chosen[:, :, None], dtype=float)
         if np.linalg.norm(total) < _NEAR_ZERO * size * np.sqrt(chosen.sum()):

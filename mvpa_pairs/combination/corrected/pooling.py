@@ -62,6 +62,7 @@ _LEANING = 0.7
 
 _WEAK = "What this term rests on repeats too weakly from run to run."
 _NO_SIGNAL = "What tells the singles apart repeats too weakly from run to run."
+_TOO_FEW = "Two subjects with two runs each are too few to show that what tells the singles apart repeats."
 _NO_ASYMMETRY = (
     "These data cannot separate the weights of the stronger and the weaker part. "
     "That takes at least 2 pairs of different singles, in 3 runs or more."
@@ -265,7 +266,8 @@ class _Solution:
         self.coefficients = np.linalg.solve(self.square_with_ridge, self.response[..., None])[..., 0] @ known.basis.T
         self.strength = np.linalg.solve(self.square_with_ridge[0].real, self.square)
         of_gain = (known.between_rows + known.across_rows)[0] @ known.basis
-        self.obstacle = "" if sample.is_strong(self.square[:, 0] @ of_gain) else _NO_SIGNAL
+        self.no_signal = _TOO_FEW if sample.degrees == 1 and self.n_folds == 2 else _NO_SIGNAL
+        self.obstacle = "" if sample.is_strong(self.square[:, 0] @ of_gain) else self.no_signal
         if known.across_rows[0].any() and not self.has_baseline:
             self.obstacle = _NO_BASELINE
 
@@ -339,7 +341,7 @@ class _Solution:
         # Differences between pairs need nothing of a gain that is fitted across voxels.
         apart = fit == BETWEEN_PAIRS and self.known.across_rows[0].any()
         if self.obstacle and not (apart and self.sample.is_strong(self.between[:, 0, :-1, :-1] @ contrast @ contrast)):
-            return _NO_SIGNAL
+            return self.no_signal
         direction = contrast @ self.known.basis
         # Where the singles mirror each other, some change of the terms predicts the same. It must not move this one.
         if np.linalg.norm(direction @ self.strength[0].real - direction) >= 1e-3 * np.linalg.norm(direction):

@@ -159,9 +159,10 @@ class Steps:
     def _store(self, output: Output, key: str, path: Path) -> dict[str, Any]:
         files = {file.relative_to(self.folder).as_posix(): self._digests.of(file) for file in output.files}
         tables = {name: {key: own.tolist() for key, own in table.items()} for name, table in output.tables.items()}
+        record = {"key": key, "files": files, "tables": tables, "kept": json.loads(json.dumps(output.kept))}
         # Without indents, json is several times faster, and a searchlight's table can have a million numbers.
-        write_record({"key": key, "files": files, "tables": tables, "kept": output.kept}, path, indent=None)
-        return read_record(path)
+        write_record(record, path, indent=None)
+        return record
 
     def _discard(self, path: Path) -> None:
         in_use = {file for output in self.outputs for file in output.files}
