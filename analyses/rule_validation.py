@@ -243,8 +243,9 @@ def hard_maxima(studies: Studies) -> Rows:
         ("one object evokes 1.8", Truth("max", object_response={"saw": 1.8}), {}),
         ("contralateral evokes 1.5", Truth("max", contralateral_response=1.5), {"placed": True}),
         ("Haxby's own tuning", Truth("max"), {"tuning": "haxby"}),
+        ("mostly the object's tuning", Truth("max"), {"tuning": "objects"}),
     ):
-        for reliability in (0.4, 0.7):
+        for reliability in (0.2, 0.4) if settings.get("tuning") == "objects" else (0.4, 0.7):
             fits = studies.fits(PAPER, truth, reliability, **settings)
             asymmetry = values(fits, "asymmetry").value
             yield {

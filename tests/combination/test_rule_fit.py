@@ -293,3 +293,9 @@ def test_bad_input():
     ]:
         with pytest.raises(InputError, match=message):
             fit_rule(*arguments)
+
+
+def test_a_max_keeps_its_asymmetry_where_each_hemisphere_prefers_some_singles(real_noise):
+    fit = real_noise(PAPER, Truth("max", contralateral_response=1.8), 0.9, n_subjects=40, placed=True)
+    assert fit.terms.value["asymmetry"] == pytest.approx(1, abs=0.05)
+    assert fit.verdict == "max"

@@ -17,7 +17,7 @@ _LARGEST_DEVIANCE = 80
 _LEAST_SIGNAL_TO_NOISE = 0.05
 _EVEN_SHARE = 0.2
 """So much of the signal is expected in proportion to each voxel's noise, whatever the profile says."""
-_HALF_CLEANED_AT = 1
+_HALF_CLEANED_AT = 0.5
 """Cleaning also removes any tuning that voxels share as they share noise. So it is halved at this signal-to-noise
 ratio, and fades beyond it."""
 _LEAST_KEPT = 0.1
@@ -25,6 +25,8 @@ _LEAST_KEPT = 0.1
 _WIDENING = 2
 """The quadratic is fitted over this many times the variance left in h. Real singles differ more than one Gaussian
 expects, as when one object drives every voxel more, and a narrower fit then overstates the asymmetry."""
+_CLEAR_PREFERENCE = 2
+"""A preference of the whole ROI counts as far as its square exceeds this many times its noise."""
 _ISOTROPIC_SHARE = 0.05
 """However the other subjects' singles differ, this much of the prior allows every way."""
 
@@ -33,21 +35,27 @@ class Expectations:
     """The posterior of each voxel's centred singles, from the means `training[set, single, voxel]` of some folds.
 
     `left[set, voxel]` is the variance of the noise in those means. `fresh` is a draw of that noise which the whitener
-    has not seen. It gives one number, how much of it the cleaning leaves, so it may come from the held-out folds.
+    has not seen. It gives only a few numbers, such as how much of it the cleaning leaves, so it may come from the
+    held-out folds. `side[voxel]` is the hemisphere.
     """
 
-    def __init__(self, training: np.ndarray, left: np.ndarray, fresh: np.ndarray, noise: FoldNoise) -> None:
+    def __init__(
+        self, training: np.ndarray, left: np.ndarray, fresh: np.ndarray, noise: FoldNoise, side: np.ndarray
+    ) -> None:
         level, degrees = training.mean(axis=1), max(training.shape[1] - 1, 1)
         self.raw = training - level[:, None]
-        signal_to_noise = np.mean(_squares(self.raw) / degrees / left - 1, axis=1, keepdims=True).clip(0)
+        fresh = fresh - fresh.mean(axis=1, keepdims=True)
+        preferred = _preferences(self.raw, level, side, fresh, noise)
+        tuning = self.raw - preferred
+        signal_to_noise = np.mean(_squares(tuning) / degrees / left - 1, axis=1, keepdims=True).clip(0)
         self.rawness = 1 - 1 / (1 + signal_to_noise / _HALF_CLEANED_AT)
-        self.singles = noise.cleaned(self.raw, self.rawness)
-        """[set, single, voxel]"""
-        left = _left_by_cleaning(left, fresh - fresh.mean(axis=1, keepdims=True), noise, self.rawness)
-        signal = _signal_profile(_squares(self.singles) / degrees, left, level)
-        prior = signal * _likely_scale(_squares(self.singles), signal, left, degrees)
+        tuning = noise.cleaned(tuning, self.rawness)
+        left = _left_by_cleaning(left, fresh, noise, self.rawness)
+        signal = _signal_profile(_squares(tuning) / degrees, left, level)
+        prior = signal * _likely_scale(_squares(tuning), signal, left, degrees)
         trust = prior / (prior + left)
-        self.singles *= trust[:, None]
+        self.singles = preferred + tuning * trust[:, None]
+        """[set, single, voxel]"""
         self.trust_by_voxel = trust
         self.trust = float(np.average(trust, weights=prior / left))
         """How much of the training means is believed, in the voxels that count."""
@@ -89,6 +97,22 @@ def mixings(second_moments: np.ndarray, trust: np.ndarray) -> np.ndarray:
     strengths, ways = np.linalg.eigh(shape * (real / np.where(size > 0, size, np.inf))[:, None, None])
     strengths = (1 + strengths).clip(_ISOTROPIC_SHARE, n_singles)
     return ways * (strengths / (1 + (strengths - 1) * trust[:, None]))[:, None] @ ways.mT
+
+
+def _preferences(
+    raw: np.ndarray, level: np.ndarray, side: np.ndarray, fresh: np.ndarray, noise: FoldNoise
+) -> np.ndarray:
+    """[set, single, voxel]: the prior's mean, which is how much more a whole ROI or hemisphere responds to each single.
+
+    That follows the voxels' mean `level`, and decides which part is the stronger. The cleaning would take it for noise.
+    """
+    shapes = np.stack([level, level * side] if side.min() < 0 < side.max() else [level], axis=1)
+    whitened = noise.whiten(shapes)
+    products = whitened @ shapes.mT
+    ridge = 1e-6 * products[:, :1, :1] + LEAST_NOISE
+    to_sizes = np.linalg.solve(products + ridge * np.eye(shapes.shape[1]), whitened).mT
+    sizes, of_noise = raw @ to_sizes, _CLEAR_PREFERENCE * np.mean((fresh @ to_sizes) ** 2, axis=(0, 1))
+    return sizes * (1 - of_noise / np.mean(sizes**2, axis=1, keepdims=True).clip(LEAST_NOISE)).clip(0) @ shapes
 
 
 def _left_by_cleaning(left: np.ndarray, fresh: np.ndarray, noise: FoldNoise, rawness: np.ndarray) -> np.ndarray:

@@ -36,18 +36,26 @@ def voxel_blocks(patterns: Patterns, model: RuleModel, runs: RunFolds, sets: Fol
     most = min(max(_BLOCK_VALUES // len(runs.columns), _BLOCK_VOXELS[0]), _BLOCK_VOXELS[1])
     # Any rough size serves to bring the responses near 1.
     unit = float(np.abs(patterns.values[runs.used[:, 0], runs.columns[0]]).mean()) or 1.0
+    sides = patterns.space.hemispheres
     for voxels in even_shares(range(patterns.n_voxels), -(-patterns.n_voxels // most)):
-        yield VoxelBlock(patterns, slice(voxels[0], voxels[-1] + 1), unit, model, runs, sets)
+        yield VoxelBlock(patterns, slice(voxels[0], voxels[-1] + 1), sides, unit, model, runs, sets)
 
 
 class VoxelBlock:
     """Some voxels of a subject, with what each training set knows of them. Arrays are in multiples of `unit`."""
 
     def __init__(
-        self, patterns: Patterns, voxels: slice, unit: float, model: RuleModel, runs: RunFolds, sets: FoldSets
+        self,
+        patterns: Patterns,
+        voxels: slice,
+        sides: np.ndarray,
+        unit: float,
+        model: RuleModel,
+        runs: RunFolds,
+        sets: FoldSets,
     ) -> None:
         self.voxels, self.unit, self.model, self.runs, self.sets = voxels, unit, model, runs, sets
-        self._patterns = patterns
+        self._patterns, self._side = patterns, sides[voxels]
         self.has_stand_ins = sets.n_held == 2 and model.gaps_vary
         self.singles, self.pairs = self.responses(patterns)
 
@@ -66,7 +74,7 @@ class VoxelBlock:
         """The singles `[..., single, voxel]` and, if the model has them, the same times the voxel's hemisphere."""
         if not self.model.sided:
             return singles
-        return np.concatenate([singles, singles * self._patterns.space.hemispheres[self.voxels]], axis=-2)
+        return np.concatenate([singles, singles * self._side], axis=-2)
 
     @cached_property
     def _residuals(self) -> tuple[np.ndarray, int]:
@@ -103,7 +111,8 @@ class VoxelBlock:
     @cached_property
     def expected(self) -> Expectations:
         first, second = self.singles[self.sets.twos.T]
-        return Expectations(self.training, self.variance / self.sets.n_training, first - second, self.noise)
+        n = self.sets.n_training
+        return Expectations(self.training, self.variance / n, (first - second) / np.sqrt(2 * n), self.noise, self._side)
 
     @cached_property
     def stand_ins(self) -> np.ndarray:
