@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     import numpy as np
 
 _CACHE_LINE_BYTES = 64
+_SMALL_TASKS_WORTH_A_WORKER = 50
 
 # glibc hands freed memory back to the system unless it has once freed a larger block. The arrays of each run or block
 # of voxels would be paged in anew, which takes up to a fifth of the time. This block is never touched.
@@ -167,6 +168,13 @@ def map_processes(function: Callable[[Item], Result], items: Sequence[Item], n_j
     n_workers = 1 if n_jobs == 1 else max(1, min(usable_cores(n_jobs), len(items)))
     with one_blas_thread(), worker_processes():
         yield from start_tasks((partial(function, item) for item in items), n_workers)
+
+
+def workers_for(n_items: int, n_jobs: int, worth_one: int | None = None) -> int:
+    """As many processes as are worth starting. By default an item takes milliseconds, as a fit or a parcel does."""
+    return (
+        1 if n_jobs == 1 else max(1, min(usable_cores(n_jobs), n_items // (worth_one or _SMALL_TASKS_WORTH_A_WORKER)))
+    )
 
 
 def even_shares(items: Sequence[Item], n_shares: int) -> list[Sequence[Item]]:

@@ -69,8 +69,7 @@ def test_a_parcel_gives_what_an_roi_of_its_voxels_gives(study):
 
 
 def test_workers_that_share_an_atlas_write_the_same_files(study, tmp_path, monkeypatch):
-    monkeypatch.setattr("mvpa_pairs.study.analyses.roi_steps._ROIS_WORTH_A_WORKER", 1)
-    monkeypatch.setattr("mvpa_pairs.study.analyses.rule._ROIS_WORTH_A_WORKER", 1)
+    monkeypatch.setattr("mvpa_pairs.compute._SMALL_TASKS_WORTH_A_WORKER", 1)
     alone = study[1].folder
     (config,) = (path for path in alone.parent.rglob("*.toml") if alone not in path.parents)
     for subjects in (["01"], None):

@@ -217,3 +217,9 @@ def test_an_roi_or_task_that_has_only_some_tables_is_no_trouble(paper_tables):
 def test_a_bad_table_is_refused(paper_tables, spoil, cause):
     with pytest.raises(InputError, match=cause):
         group_tests({"responses": spoil(paper_tables["responses"])}, PAPER)
+
+
+def test_own_weights_do_not_pass_for_a_test_of_the_rule():
+    own = pd.DataFrame({"subject": ["01", "02"], "pair_type": "all", "term": "max_weight", "value": [0.5, 0.6]})
+    with pytest.raises(InputError, match="pseudo_values"):
+        group_tests({"weights_corrected": own}, paper_design())

@@ -137,7 +137,7 @@ def judge(pooled: Pooled) -> Verdict:
         outcome = ""
     clear = _clear_biases(pooled)
     # A clear bias excludes every rule without it, even where the gain is open.
-    has_bias = pooled.region is not None and bool(clear.keys() - {OFFSET})
+    has_bias = pooled.region is not None and bool(set(clear) - {OFFSET})
     if outcome != NO_RULE_FITS and set(rules) >= set(NAMED_RULES) and not has_bias:
         outcome, rules = CANNOT_TELL, RULE_NAMES
     if pooled.n_parts == 1:
@@ -225,24 +225,20 @@ def _shortfall(pooled: Pooled) -> str:
     return NO_RULE_FITS if upper < NO_FIT_BELOW else IN_PART if upper < IN_PART_BELOW else ""
 
 
-def _clear_biases(pooled: Pooled) -> dict[str, Term]:
-    """For each owner whose bias is clearly there, its clearest term, and then the offset."""
-    clear = {}
+def _clear_biases(pooled: Pooled) -> list[str]:
+    """The owners whose bias is clearly there, and then the offset."""
+    clear = []
     for owner in OWNERS:
-        own = {term: estimate for term, estimate in pooled.estimates.items() if term.kind == BIAS_OF[owner]}
+        own = [estimate for term, estimate in pooled.estimates.items() if term.kind == BIAS_OF[owner]]
         level = 1 - (1 - BIAS_LEVEL) / (len(own) if len(own) > 2 else 1)
-        excess = {term: abs(estimate.value) - pooled.half_width(estimate, level) for term, estimate in own.items()}
-        if beyond := [term for term in own if excess[term] > BIAS_MARGIN]:
-            clear[owner] = max(beyond, key=lambda term: (round(excess[term], 6), own[term].value))
+        if any(abs(estimate.value) - pooled.half_width(estimate, level) > BIAS_MARGIN for estimate in own):
+            clear.append(owner)
     # One effect that the design cannot assign gets one name. Two objects are better names than their positions.
     two_objects = sum(term.kind == BIAS_OF[OBJECT] for term in pooled.estimates) == 2
     order = (ROLE, OBJECT, POSITION) if two_objects else (ROLE, POSITION, OBJECT)
     for owner in [owner for owner in order if owner in clear and owner in pooled.confounded][1:]:
-        del clear[owner]
-
-    if pooled.offset_beyond_margin(BIAS_LEVEL) > 0:
-        clear[OFFSET] = Term(OFFSET)
-    return clear
+        clear.remove(owner)
+    return clear + [OFFSET] * bool(pooled.offset_beyond_margin(BIAS_LEVEL) > 0)
 
 
 def _attention_models(pooled: Pooled) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from mvpa_pairs.compute import start_tasks, usable_cores, worker_processes
+from mvpa_pairs.compute import start_tasks, worker_processes, workers_for
 from mvpa_pairs.io.results.clearing import remove_figures
 from mvpa_pairs.io.writing import file_label, read_record, write_bytes, write_record
 from mvpa_pairs.provenance import OF_FIGURES, report_digest, versions
@@ -83,7 +83,7 @@ def drawing(
             path.unlink()
     # Processes, since matplotlib's settings are shared between threads.
     with worker_processes():
-        n_workers = max(1, min(usable_cores(n_jobs), len(due) // _FIGURES_WORTH_A_WORKER))
+        n_workers = workers_for(len(due), n_jobs, _FIGURES_WORTH_A_WORKER)
         started = start_tasks([partial(_draw, each, store, key, simulated) for key, each in due.items()], n_workers)
         yield drawn
         list(started)

@@ -7,12 +7,13 @@ from pathlib import Path
 import pandas as pd
 
 from mvpa_pairs.design import PairDesign
-from mvpa_pairs.errors import require_type
+from mvpa_pairs.errors import InputError, require_type
 from mvpa_pairs.io.results.folder import Results, read_results
 from mvpa_pairs.sessions import with_session_column
 from mvpa_pairs.stats.group_table import answer_questions, testable_rows
 from mvpa_pairs.stats.planned import PLANNED_CELLS
 from mvpa_pairs.study.analyses.contract import Analysis
+from mvpa_pairs.study.analyses.rule import PSEUDO_VALUES, WEIGHTS_CORRECTED
 from mvpa_pairs.tables import (
     COVARIATES,
     FILES,
@@ -101,6 +102,9 @@ def group_tests(tables: Tables, design: PairDesign) -> pd.DataFrame:
     >>> mp.group_tests({"decoding": accuracies}, design)  # doctest: +SKIP
     """
     require_type(design, PairDesign)
+    if WEIGHTS_CORRECTED.name in tables and PSEUDO_VALUES.name not in tables:
+        fix = f"Give the table {PSEUDO_VALUES.name} too, or leave {WEIGHTS_CORRECTED.name} out."
+        raise InputError("The rule is tested on the subjects' pseudo-values, and not on their own weights.", fix=fix)
     tasks: set[str] = set()
 
     def rows_of(table: ResultTable) -> pd.DataFrame:

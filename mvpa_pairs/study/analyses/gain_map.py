@@ -1,7 +1,6 @@
 """The group's corrected gain in every sphere of the searchlight."""
 
 from collections.abc import Mapping
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +34,6 @@ GAIN_SPHERES = ResultTable("gain_spheres", ("task", "roi"), ("n_spheres", "n_abo
 _STATS = ("gain", "gain low", "gain high")
 _MOMENTS = "gain_moments"
 _STEP = "gain map"
-_MOST_VOXELS_HELD = 500_000
 
 
 def _in_roi(roi: Roi) -> None:
@@ -80,8 +78,6 @@ def _pool(
     on_meshes = read_meshes(meshes)
     spaces = [grid_of(image).with_meshes(on_meshes).where(np.isfinite(next(stream_volumes(image)))) for image in images]
 
-    # Each is needed twice, and a whole brain's are too large to keep.
-    @lru_cache(maxsize=len(images) if sum(map(len, spaces)) < _MOST_VOXELS_HELD else 0)
     def read(subject: int) -> np.ndarray:
         return np.column_stack([spaces[subject].from_frame(frame) for frame in stream_volumes(images[subject])])
 

@@ -21,7 +21,7 @@ from mvpa_pairs.stats.between_subjects import Participants
 from mvpa_pairs.study.config.study import StudyConfig
 from mvpa_pairs.study.reuse.output import Output
 from mvpa_pairs.study.reuse.steps import Inputs, Step, Steps, content_of
-from mvpa_pairs.tables import FILES, ResultTable
+from mvpa_pairs.tables import FILES, ROIS, ResultTable
 
 
 def is_template(space_label: str | None) -> bool:
@@ -86,6 +86,13 @@ class Group:
         files = self.tables[FILES.name]
         rows = files[files.kind == "mesh"].drop_duplicates("name")
         return {side: [inside(self.out, path)] for side, path in zip(rows["name"], rows.path, strict=True)}
+
+    @property
+    def rois_by_interest(self) -> list[str]:
+        """For steps that are too slow for all: the planned tests' ROIs, the config's, and then the rest by size."""
+        sizes = self.tables[ROIS.name].groupby("roi").n_voxels.median().sort_values(ascending=False, kind="stable")
+        planned = [roi for each in self.config.planned.values() for roi in each.roi]
+        return [roi for roi in dict.fromkeys([*planned, *self.config.rois, *sizes.index]) if roi in sizes.index]
 
     def files(self, kind: str, name: str = "") -> Iterator[tuple[dict[str, str], dict[str, Path]]]:
         """For each task and ROI: those two names, and the subjects' files of one kind and name."""

@@ -20,7 +20,7 @@ from mvpa_pairs.study.config.section import Names, Section
 from mvpa_pairs.study.config.study import StudyConfig
 from mvpa_pairs.study.plan import SubjectPlan
 from mvpa_pairs.study.reuse.output import Output
-from mvpa_pairs.tables import ROIS, ResultTable
+from mvpa_pairs.tables import ResultTable
 
 RECOVERY = ResultTable(
     "recovery", ("task", "roi", "method", "true_rule", "verdict"), ("share", "ci_low", "ci_high", "n_studies")
@@ -45,12 +45,6 @@ def _in_plan(plan: SubjectPlan, config: StudyConfig) -> None:
             raise InputError(cause, fix="Correct the name, or remove it.")
 
 
-def _wanted(config: StudyConfig) -> list[str]:
-    if section := config.section(RecoverySection):
-        return section.rois
-    return [*(roi for planned in config.planned.values() for roi in planned.roi), *config.rois]
-
-
 def _in_roi(roi: Roi) -> None:
     if roi.design.pairs:
         roi.run("patterns", _save, roi.patterns)
@@ -63,12 +57,8 @@ def _save(step: RoiStep, patterns: Patterns) -> None:
 def _in_group(group: Group) -> None:
     """An ROI takes seconds. So unless [recovery] names others, only the first that the config names, or the largest."""
     config, cells = group.config, list(group.files(ROI_PATTERNS))
-    saved, chosen = {where["roi"] for where, _ in cells}, _wanted(config)
-    if not config.section(RecoverySection):
-        sizes = group.tables[ROIS.name].groupby("roi").n_voxels.median()
-        chosen = [roi for roi in [*chosen, *sizes.sort_values(ascending=False, kind="stable").index] if roi in saved][
-            :1
-        ]
+    saved, section = {where["roi"] for where, _ in cells}, config.section(RecoverySection)
+    chosen = section.rois if section else [roi for roi in group.rois_by_interest if roi in saved][:1]
     for roi in sorted(set(chosen) - saved - {section_of(name, config.rois) for name in saved}):
         output = Output()
         output.note(_STEP, f"No ROI of this name has pairs.{did_you_mean(roi, saved)}", roi=roi)

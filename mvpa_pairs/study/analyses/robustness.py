@@ -14,7 +14,7 @@ from mvpa_pairs.combination.corrected.pooling import Pooled, pool
 from mvpa_pairs.combination.corrected.pseudo_values import Estimate
 from mvpa_pairs.combination.corrected.rule_fit import RuleFit
 from mvpa_pairs.combination.corrected.verdict import judge
-from mvpa_pairs.compute import map_processes
+from mvpa_pairs.compute import map_processes, workers_for
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.io.results.working_files import packed_moments
 from mvpa_pairs.patterns import Patterns
@@ -22,7 +22,7 @@ from mvpa_pairs.study.analyses.contract import Analysis
 from mvpa_pairs.study.analyses.group_steps import Group, GroupStep
 from mvpa_pairs.study.analyses.roi_steps import Roi, RoiStep
 from mvpa_pairs.study.analyses.rule import MOMENTS, OF_FIT, RULE, Cell, groups_of, saved_fits
-from mvpa_pairs.tables import IN_ROI, ROIS, ResultTable
+from mvpa_pairs.tables import IN_ROI, ResultTable
 
 SHARES = ResultTable("shares", ("subject", *OF_FIT), ("share",))
 LEFT_OUT = ResultTable("leave_one_out", ("subject", *OF_FIT, "term"), RULE.values, ("verdict",))
@@ -35,7 +35,6 @@ MOST_LEFT_OUT = 60
 """The time grows with the square of the subjects. Past this many, only those with extreme pseudo-values are tried."""
 
 _EXTREMES_A_SIDE = 5
-_FITS_WORTH_A_WORKER = 50
 _RESIZED = "resized_moments_{}"
 
 
@@ -53,9 +52,7 @@ def _measure(step: RoiStep, patterns: Patterns, size: int, design: PairDesign, n
 
 def _in_group(group: Group) -> None:
     config, groups, cells = group.config, groups_of(group), list(group.files(MOMENTS))
-    by_size = group.tables[ROIS.name].groupby("roi").n_voxels.median().sort_values(ascending=False, kind="stable")
-    wanted = [*(roi for planned in config.planned.values() for roi in planned.roi), *config.rois, *by_size.index]
-    chosen = [roi for roi in dict.fromkeys(wanted) if roi in by_size.index][:MOST_ROIS]
+    chosen = group.rois_by_interest[:MOST_ROIS]
     if tried := [(where, paths) for where, paths in cells if where["roi"] in chosen and len(paths) >= FEWEST_SUBJECTS]:
         group.run("leaving one out", {}, _leave_out, tried, config.design, groups)
     for size in sorted({size for roi in config.rois.values() for size in roi.sizes[1:]}):
@@ -72,7 +69,7 @@ def _refit(
 
 def _leave_out(step: GroupStep, cells: Sequence[Cell], design: PairDesign, groups: Mapping[str, Sequence[str]]) -> None:
     n_fits = sum(len(paths) for _, paths in cells) * (1 + len(design.pairs_by_type))
-    n_workers = max(1, min(step.n_jobs, n_fits // _FITS_WORTH_A_WORKER))
+    n_workers = workers_for(n_fits, step.n_jobs)
     fits = list(chain(*map_processes(partial(_left_out_in, design, groups), cells, n_workers)))
     for table in (SHARES, LEFT_OUT):
         step.add(table, table.stack(fit[table] for fit in fits if fit))

@@ -12,7 +12,7 @@ from typing import Any, Concatenate, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mvpa_pairs.compute import even_shares, map_processes
+from mvpa_pairs.compute import even_shares, map_processes, workers_for
 from mvpa_pairs.decoding.noise_normalisation import Normaliser, Residuals, noise_normaliser
 from mvpa_pairs.design import PairDesign
 from mvpa_pairs.io.images.writing import write_image, write_maps
@@ -29,8 +29,6 @@ from mvpa_pairs.study.reuse.subject_folder import SubjectFolder
 from mvpa_pairs.tables import FILES, NOTES, ResultTable, Rows, join_labelled
 
 Result = TypeVar("Result")
-
-_ROIS_WORTH_A_WORKER = 50
 
 
 class _Call(NamedTuple):
@@ -172,7 +170,7 @@ def analyse_rois(
 
 def _compute_and_save(saved_as: str, asked: _Asked, n_jobs: int, output: Output) -> None:
     # Many ROIs are each too small for threads, so they are shared out among processes.
-    n_workers = max(1, min(n_jobs, len(asked) // _ROIS_WORTH_A_WORKER))
+    n_workers = workers_for(len(asked), n_jobs)
     shares = list(
         map_processes(partial(_compute, saved_as, n_jobs // n_workers), even_shares(asked, n_workers), n_workers)
     )

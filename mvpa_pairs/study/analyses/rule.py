@@ -17,7 +17,7 @@ from mvpa_pairs.combination.corrected.rule_fit import RuleFit
 from mvpa_pairs.combination.corrected.subject_weights import own_fits, own_part_weights, own_weights
 from mvpa_pairs.combination.corrected.terms import Term
 from mvpa_pairs.combination.corrected.voxel_equations import VoxelEquations
-from mvpa_pairs.compute import even_shares, map_processes
+from mvpa_pairs.compute import even_shares, map_processes, workers_for
 from mvpa_pairs.design import ALL_PAIRS, PairDesign
 from mvpa_pairs.errors import NotEstimable
 from mvpa_pairs.io.results.working_files import packed_moments, read_moments
@@ -76,7 +76,6 @@ Cell = tuple[dict[str, str], dict[str, Path]]
 """A task and ROI, with each subject's file of moments."""
 KeyedFit = tuple[dict[str, str], RuleFit]
 _MEAN_WEIGHT = "mean_weight"
-_ROIS_WORTH_A_WORKER = 50
 
 
 def of_all_subjects(table: pd.DataFrame) -> pd.DataFrame:
@@ -130,7 +129,7 @@ def saved_fits(cells: Sequence[Cell], design: PairDesign, groups: Mapping[str, S
 
 @uses("contourpy")
 def _pool(step: GroupStep, cells: Sequence[Cell], design: PairDesign, groups: Mapping[str, Sequence[str]]) -> None:
-    n_workers = max(1, min(step.n_jobs, len(cells) // _ROIS_WORTH_A_WORKER))
+    n_workers = workers_for(len(cells), step.n_jobs)
     for share in map_processes(partial(_fit_rois, design, groups), even_shares(cells, n_workers), n_workers):
         for table, rows in share.items():
             step.add(table, rows)
