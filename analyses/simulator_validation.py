@@ -41,7 +41,7 @@ def analysed(study: dict, changes: dict, level: str | None = "participant") -> I
 
 
 def subjects_table(out: Path, name: str) -> pd.DataFrame:
-    return TABLES[name].stack(read_result_table(TABLES[name], path) for path in sorted(out.glob("sub-*/tables")))
+    return pd.concat(read_result_table(TABLES[name], path) for path in sorted(out.glob("sub-*/tables")))
 
 
 def weights() -> Iterator[dict]:

@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 from analyses.real_noise import Truth, study
+from mvpa_pairs import simulate_patterns
 from mvpa_pairs.combination.corrected.moments import measure_moments
 from mvpa_pairs.combination.corrected.rule_fit import RuleFit, fit_rule
 from mvpa_pairs.combination.corrected.terms import term_names
@@ -296,6 +297,12 @@ def test_bad_input():
 
 
 def test_a_max_keeps_its_asymmetry_where_each_hemisphere_prefers_some_singles(real_noise):
-    fit = real_noise(PAPER, Truth("max", contralateral_response=1.8), 0.9, n_subjects=40, placed=True)
+    fit = real_noise(PAPER, Truth("max", contralateral_response=1.8), 0.9, n_subjects=160, placed=True)
     assert fit.terms.value["asymmetry"] == pytest.approx(1, abs=0.05)
     assert fit.verdict == "max"
+
+
+@pytest.mark.parametrize(("rule", "asymmetry"), [("max", 1), ("min", -1)])
+def test_the_asymmetry_is_right_where_weak_tuning_is_as_smooth_as_the_noise(rule, asymmetry):
+    subjects = [simulate_patterns(PAPER, rule, n_runs=8, n_voxels=200, reliability=0.3, seed=n) for n in range(60)]
+    assert fit_rule(subjects, PAPER).terms.value["asymmetry"] == pytest.approx(asymmetry, abs=0.1)
