@@ -6,7 +6,9 @@ python benchmarks/planning.py [N_JOBS]
 """
 
 import sys
+from functools import partial
 
+from features import SIZES, design_of
 from timing import cpu_seconds, print_table, wall_and_cpu_seconds
 
 import mvpa_pairs as mp
@@ -32,6 +34,10 @@ def main() -> None:
     )
     plain = of_one_subject * (tables[0].subjects * tables[0].n_studies).sum()
     print_table("A grid of 4 by 4 (CPU time leaves out workers)", [{"cores": n_jobs, **times, "plain CPU s": plain}])
+
+    design = design_of(SIZES["large"])
+    weak = partial(mp.power, design, subjects=[12], runs=[6], n_voxels=2_300, reliability=0.01, n_jobs=n_jobs)
+    print_table("34 pairs in 2,300 voxels, all of which are needed", [{"cores": n_jobs, **wall_and_cpu_seconds(weak)}])
 
     cohort = cohort_like([measure_subject(patterns, DESIGN) for patterns in simulated(10, 286)], DESIGN)
     print_table("Recovery matrix, 10 subjects, 286 voxels", [wall_and_cpu_seconds(lambda: recovery_of(cohort, 10))])
