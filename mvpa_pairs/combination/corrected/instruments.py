@@ -17,9 +17,9 @@ _LARGEST_DEVIANCE = 80
 _LEAST_SIGNAL_TO_NOISE = 0.05
 _EVEN_SHARE = 0.2
 """So much of the signal is expected in proportion to each voxel's noise, whatever the profile says."""
-_HALF_CLEANED_AT = 1
+_HALF_CLEANED_AT = 0.2
 """Cleaning also removes any tuning that voxels share as they share noise. So it is halved at this signal-to-noise
-ratio, and fades beyond it."""
+ratio, and fades beyond it. More cleaning is a little more precise, but misreads a max where the tuning is smooth."""
 _LEAST_KEPT = 0.1
 """No voxel is expected to keep less of its noise than this through the cleaning."""
 _WIDENING = 2
@@ -27,32 +27,24 @@ _WIDENING = 2
 expects, as when one object drives every voxel more, and a narrower fit then overstates the asymmetry."""
 _CLEAR_PREFERENCE = 2
 """A preference of the whole ROI counts as far as its square exceeds this many times its noise."""
-_MOST_DOUBT = 10
-"""The held-out folds can raise the variance left in h by at most this factor."""
 _ISOTROPIC_SHARE = 0.05
 """However the other subjects' singles differ, this much of the prior allows every way."""
 
 
 class Expectations:
-    """The posterior of each voxel's centred singles, from the means `training[set, single, voxel]` of `n_folds` folds.
+    """The posterior of each voxel's centred singles, from the means `training[set, single, voxel]` of some folds.
 
-    `variance[set, voxel]` is that of one fold's noise, and `side[voxel]` is the hemisphere. The two other folds,
-    `held[2, set, single, voxel]`, give only a few numbers, such as how much noise the cleaning leaves.
+    `left[set, voxel]` is the variance of the noise in those means. `fresh` is a draw of that noise which the whitener
+    has not seen. It gives only a few numbers, such as how much of it the cleaning leaves, so it may come from the
+    held-out folds. `side[voxel]` is the hemisphere.
     """
 
     def __init__(
-        self,
-        training: np.ndarray,
-        n_folds: int,
-        held: np.ndarray,
-        variance: np.ndarray,
-        noise: FoldNoise,
-        side: np.ndarray,
+        self, training: np.ndarray, left: np.ndarray, fresh: np.ndarray, noise: FoldNoise, side: np.ndarray
     ) -> None:
-        level, degrees, left = training.mean(axis=1), max(training.shape[1] - 1, 1), variance / n_folds
-        self.raw, held = training - level[:, None], held - held.mean(axis=2, keepdims=True)
-        # A draw of the training means' noise, which the whitener has not seen.
-        fresh = (held[0] - held[1]) / np.sqrt(2 * n_folds)
+        level, degrees = training.mean(axis=1), max(training.shape[1] - 1, 1)
+        self.raw = training - level[:, None]
+        fresh = fresh - fresh.mean(axis=1, keepdims=True)
         preferred = _preferences(self.raw, level, side, fresh, noise)
         tuning = self.raw - preferred
         signal_to_noise = np.mean(_squares(tuning) / degrees / left - 1, axis=1, keepdims=True).clip(0)
@@ -67,12 +59,12 @@ class Expectations:
         self.trust_by_voxel = trust
         self.trust = float(np.average(trust, weights=prior / left))
         """How much of the training means is believed, in the voxels that count."""
-        self._likely, self._variance = _calibrated(self.singles, trust * left, self.raw, held, 1 / variance)
+        self._variance = trust * left / 2
 
     def sizes(self, gaps: np.ndarray) -> np.ndarray:
         """[set, gap, voxel]: the expected |h| of the singles `gaps[gap, 2]`."""
         sizes = np.empty((len(self.singles), len(gaps), self.singles.shape[2]))
-        _fill_sizes(sizes, self._likely, _WIDENING * self._variance, gaps)
+        _fill_sizes(sizes, self.singles, _WIDENING * self._variance, gaps)
         return sizes
 
     def stand_ins(self, gaps: np.ndarray, singles: np.ndarray, twos: np.ndarray, widen: bool = True) -> np.ndarray:
@@ -82,7 +74,7 @@ class Expectations:
         their product and is near zero on average. The wider quadratic helps differences only: its mean is too high.
         """
         parts = np.empty((3, len(self.singles), len(gaps), self.singles.shape[2]))
-        _fill_stand_ins(parts, self._likely, self._variance, _WIDENING if widen else 1, gaps, singles, twos)
+        _fill_stand_ins(parts, self.singles, self._variance, _WIDENING if widen else 1, gaps, singles, twos)
         return parts
 
 
@@ -121,25 +113,6 @@ def _preferences(
     to_sizes = np.linalg.solve(products + ridge * np.eye(shapes.shape[1]), whitened).mT
     sizes, of_noise = raw @ to_sizes, _CLEAR_PREFERENCE * np.mean((fresh @ to_sizes) ** 2, axis=(0, 1))
     return sizes * (1 - of_noise / np.mean(sizes**2, axis=1, keepdims=True).clip(LEAST_NOISE)).clip(0) @ shapes
-
-
-def _calibrated(
-    expected: np.ndarray, variance: np.ndarray, raw: np.ndarray, held: np.ndarray, weights: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Where the singles are likely to lie, and the variance left in h, each set right by one number from `held`.
-
-    The cleaning loses any tuning that voxels share as they share noise. That does a linear rule no harm, but a
-    quadratic that is fitted in the wrong place, or too narrowly, misreads the asymmetry.
-    """
-
-    def product(first: np.ndarray, second: np.ndarray) -> float:
-        return np.vdot(np.einsum("tsv,tsv->tv", first, second), weights)
-
-    lost = raw - expected
-    repeats = product(held.mean(axis=0) - expected, lost) / max(product(lost, lost), LEAST_NOISE)
-    likely = expected + min(max(repeats, 0), 1) * lost
-    missed = product(*(held - likely)) / max(raw.shape[1] - 1, 1) / np.vdot(variance, weights)
-    return likely, variance / 2 * min(max(missed, 1), _MOST_DOUBT)
 
 
 def _left_by_cleaning(left: np.ndarray, fresh: np.ndarray, noise: FoldNoise, rawness: np.ndarray) -> np.ndarray:

@@ -110,8 +110,9 @@ class VoxelBlock:
 
     @cached_property
     def expected(self) -> Expectations:
-        held = self.singles[self.sets.twos.T]
-        return Expectations(self.training, self.sets.n_training, held, self.variance, self.noise, self._side)
+        first, second = self.singles[self.sets.twos.T]
+        n = self.sets.n_training
+        return Expectations(self.training, self.variance / n, (first - second) / np.sqrt(2 * n), self.noise, self._side)
 
     @cached_property
     def stand_ins(self) -> np.ndarray:
