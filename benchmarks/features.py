@@ -100,10 +100,6 @@ class Study:
         return self.of_everyone(mp.crossnobis)
 
     @cached_property
-    def weights(self) -> pd.DataFrame:
-        return self.of_everyone(lambda each: mp.estimate_weights_by_type(each, self.design))
-
-    @cached_property
     def generalization(self) -> pd.DataFrame:
         return self.of_everyone(lambda each: mp.generalize(each, self.design))
 
@@ -139,7 +135,6 @@ ARGUMENTS: dict[str, Callable[[Study], tuple]] = {
     "gain_map": lambda s: (s.group, s.design),
     "estimate_weights": lambda s: (s.patterns, s.design),
     "estimate_weights_by_type": lambda s: (s.patterns, s.design),
-    "verdicts": lambda s: (s.weights,),
     "regress_pairs": lambda s: (s.patterns, s.design),
     "rank_clusters": lambda s: (s.accuracy, s.fits, s.spheres),
     "best_clusters": lambda s: (s.clusters, 20),
