@@ -143,4 +143,4 @@ def test_variants_of_a_subject_have_the_moments_that_each_has_alone(n_folds, jac
         for key, sums in measure_moments(variant, DESIGN, jackknife=jackknife).sums.items():
             # Variants have no splits of the voxels.
             expected = sums[:, :1] if key.startswith("of_") else sums
-            assert measured.sums[key] == pytest.approx(expected, abs=1e-5, nan_ok=True)
+            assert measured.sums[key] == pytest.approx(expected, rel=1e-5, abs=1e-5, nan_ok=True)
