@@ -164,17 +164,16 @@ def _sums(
     with_splits: bool,
     share: _Share,
 ) -> list[dict[str, np.ndarray]]:
-    blocks, halves = (
-        partial(voxel_blocks, patterns, model, runs, sets),
-        np.zeros((len(sets.twos), 0, patterns.n_voxels), bool),
-    )
+    blocks = partial(voxel_blocks, patterns, model, runs, sets)
+    halves = np.zeros((len(sets.twos), 0, patterns.n_voxels), bool)
     if with_splits and model.pairs_vary:
         levels = np.concatenate([[block.singles.mean(axis=1), block.pairs.mean(axis=1)] for block in blocks()], axis=2)
         halves = _upper_halves(*(sets.training @ levels))
     totals: list[dict[str, np.ndarray]] = [defaultdict(float) for _ in variants]  # type: ignore[arg-type]
     shared = shared_cells(patterns, runs) & model.pairs_vary
     for block in blocks():
-        unit, instruments = block.unit, block.instruments(halves[:, :, block.voxels]) if model.pairs_vary else None
+        unit = block.unit
+        instruments = block.instruments(halves[:, :, block.voxels]) if model.pairs_vary else None
         if share:
             share(block)
         for variant, total in zip(variants, totals, strict=True):

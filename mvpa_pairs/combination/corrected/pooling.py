@@ -62,7 +62,7 @@ _LEANING = 0.7
 
 _WEAK = "What this term rests on repeats too weakly from run to run."
 _NO_SIGNAL = "What tells the singles apart repeats too weakly from run to run."
-_TOO_FEW = "Two subjects with two runs each are too few to show that what tells the singles apart repeats."
+_TOO_FEW = "Two subjects with two measurements of each condition are too few to show that the singles' tuning repeats."
 _NO_ASYMMETRY = (
     "These data cannot separate the weights of the stronger and the weaker part. "
     "That takes at least 2 pairs of different singles, in 3 runs or more."

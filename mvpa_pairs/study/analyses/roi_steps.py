@@ -33,7 +33,7 @@ Result = TypeVar("Result")
 
 class _Call(NamedTuple):
     inputs: tuple[Any, ...]
-    compute: Callable[..., None]
+    compute: Callable[[RoiStep], None]
 
 
 class _MapPart(NamedTuple):
